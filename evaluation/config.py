@@ -7,9 +7,9 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 from tyro.conf import Positional
 
-from styleflow.adapter.config import FrozenModel
 from styleflow.cli.common import NO_PREFIX, ModelArgs, OutputPath, Overwrite
-from styleflow.sampling.options import SamplingOptions
+from styleflow.config.options import SamplingOptions
+from styleflow.config.validation import FrozenModel
 from styleflow.text.instructions import DetailLevel
 
 Metric = Literal["fid", "kid", "lpips", "clip", "catalog"]
@@ -73,8 +73,6 @@ class EvaluationConfig:
     """Random seed. Each item's noise is derived from it and the item's id."""
     batch_size: int = 8
     """Images generated per batch."""
-    auto_compile: bool = False
-    """Apply --compile if a GPU with Triton must generate 1,000 FLUX or klein images or more."""
     columns: tuple[str, ...] = ()
     """Maps a table's headers to fields: FIELD=HEADER, such as image="Image Src" category=Type."""
     seed_categories: tuple[str, ...] = ()

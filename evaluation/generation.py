@@ -1,7 +1,7 @@
 """Resumable image generation, sharded across processes."""
 
+import contextlib
 import gc
-import importlib.util
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,6 @@ from accelerate import PartialState
 from PIL import Image
 from tqdm import tqdm
 
-from styleflow.cli.common import ModelArgs
 from styleflow.data.pair import Pair
 from styleflow.errors import StyleFlowError
 from styleflow.generator import GenerationRequest
@@ -23,15 +22,12 @@ from styleflow.pipeline import StyleFlow
 from styleflow.runtime.devices import has_gpu
 from styleflow.storage.files import write_json
 from styleflow.storage.hashing import hash_values
-from styleflow.storage.outputs import check_outputs, is_recognized
-from styleflow.storage.recognizers import match_json
+from styleflow.storage.outputs import check_outputs
 
 from .conditions import Condition
 from .config import EvaluationConfig
+from .results import OUTPUT_KIND
 from .splits import EvaluationPlan, EvaluationSplit
-
-_is_settings_file = match_json("adapter_digest", "options", "items")
-_MIN_COMPILED_IMAGES = 1000  # fewer would not amortize a compilation of about a minute
 
 
 @dataclass
@@ -61,8 +57,6 @@ def generate_missing_images(config: EvaluationConfig, plan: EvaluationPlan) -> d
     ]
     model_args = replace(config.model_args, device=config.model_args.device or str(state.device))
     total = sum(len(batch.pairs) for batch in pending)
-    if config.auto_compile and _benefits_from_compile(model_args, total):
-        model_args = replace(model_args, compile=True)
     with tqdm(desc="Generating", total=total, disable=not (total and state.is_main_process)) as bar:
         for is_base, args in ((False, model_args), (True, replace(model_args, strength=0.0))):
             if group := [batch for batch in pending if (batch.condition.kind == "base") == is_base]:
@@ -83,7 +77,10 @@ def create_requests(
     pipeline: StyleFlow, config: EvaluationConfig, batch: Batch
 ) -> list[GenerationRequest]:
     split, condition, requests = batch.split, batch.condition, []
-    sizes, supports_any_size = pipeline.config.sizes, pipeline.family.spec.supports_any_size
+    sizes, supports_any_size = (
+        pipeline.config.sizes,
+        pipeline.generator.family.spec.supports_any_size,
+    )
     for pair in batch.pairs:
         size = config.sampling.size or split.data.select_size(pair, sizes, supports_any_size)
         seed_sizes = size, config.sampling.reference_size
@@ -107,21 +104,13 @@ def create_requests(
     return requests
 
 
-def _benefits_from_compile(args: ModelArgs, image_count: int) -> bool:
-    is_cuda = (args.device or "").startswith("cuda")
-    if image_count < _MIN_COMPILED_IMAGES or not is_cuda or not importlib.util.find_spec("triton"):
-        return False
-    family, _ = resolve_model_for_inference(args.model, args.adapter, args.components)
-    return not family.spec.embeds_base  # the VAE dominates Mini's run time
-
-
 def _generate_batches(
     pipeline: StyleFlow, config: EvaluationConfig, batches: list[Batch], progress_bar: tqdm
 ) -> None:
     for batch in batches:  # validate all instructions before any generation
         for pair in batch.pairs:
             try:
-                pipeline.check_instruction(batch.condition.get_instruction(pair))
+                pipeline.generator.check_instruction(batch.condition.get_instruction(pair))
             except StyleFlowError as error:
                 raise StyleFlowError(f"{pair.origin}: {error}") from None
     for batch in batches:
@@ -130,10 +119,12 @@ def _generate_batches(
             indices = [index for index, request in enumerate(requests) if request.size == size]
             group = [requests[index] for index in indices]
             if batch.condition.kind == "vae":
-                latents = pipeline.vae.encode([request.seed for request in group])
-                images = pipeline.vae.decode(latents)
+                latents = pipeline.generator.vae.encode([request.seed for request in group])
+                images = pipeline.generator.vae.decode(latents)
             else:
-                images = list(pipeline.generate_images(group, config.sampling, len(group)))
+                images = list(
+                    pipeline.generator.generate_images(group, config.sampling, len(group))
+                )
             for index, image in zip(indices, images, strict=True):
                 if not paths[index].exists():  # an incomplete batch is generated whole
                     save_image(image, paths[index])
@@ -146,7 +137,7 @@ def _get_generator_settings(config: EvaluationConfig) -> dict[str, object]:
     noise_policy = "one for each item"  # stored values, which a resumed run compares
     if config.scoring.protocol == "authors":
         noise_policy = f"anew for each batch of {config.batch_size}"
-    provenance = adapter.get_provenance(Path(family.name).name, args.strength, args.fp8)
+    provenance = adapter.get_provenance(Path(family.name).name, args.strength)
     options = config.sampling.model_dump(mode="json")
     return {
         **provenance,
@@ -165,12 +156,12 @@ def _record_settings(
 ) -> None:
     """Write the condition's settings.json. Reject existing images that had other settings."""
     path = split.get_directory(config.output, condition) / "settings.json"
-    check_outputs({path: _is_settings_file}, config.data, config.overwrite)
     instructions = [(pair.id, condition.get_instruction(pair)) for pair in split.items]
     current = {**settings, "items": hash_values(split.hash_items(), instructions)}
     # List images before reading the settings: a concurrent process writes the settings first.
     has_images = any(path.parent.glob("*.jpg"))
-    stored = json.loads(path.read_bytes()) if is_recognized(path, _is_settings_file) else {}
+    stored = _read_settings(path)
+    check_outputs([path], OUTPUT_KIND, config.data, config.overwrite, [path] if stored else ())
     # "adapter" is only a file name; "adapter_digest" identifies the weights. An earlier release
     # stored fewer keys, and only those are compared.
     keys = [key for key in stored or current if key != "adapter"]
@@ -181,4 +172,13 @@ def _record_settings(
             "Pass another --output, or delete that directory."
         )
     if changed:
-        write_json(path, current)
+        write_json(path, current, OUTPUT_KIND)
+
+
+def _read_settings(path: Path) -> dict[str, object]:
+    """Return an empty dictionary if `path` is missing, or is another program's file."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        settings = dict(json.loads(path.read_bytes()))
+        if {"adapter_digest", "options", "items"} <= settings.keys():
+            return settings
+    return {}

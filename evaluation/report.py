@@ -9,23 +9,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from styleflow.data.subsampling import subsample_evenly
-from styleflow.storage.checksums import write_text_with_checksum
-from styleflow.storage.html import render_template
-from styleflow.storage.outputs import Recognizer
-from styleflow.storage.recognizers import match_text
+from styleflow.html_pages import render_template
+from styleflow.storage.files import write_text
 
 from .metrics.columns import COLUMNS
 from .protocol import WEIGHT_FIELDS
+from .results import OUTPUT_KIND, REPORT_FILE
 from .schema import DatasetSummary, ItemScores, Results
 from .scoring import ScoredSplits
 
-REPORT_FILE = "report.html"
 _TEMPLATE_PATH = Path(__file__).parent / "templates" / "report.html"
 _GALLERY_ITEM_COUNT, _WORST_ITEM_COUNT, _MAX_PLOT_COLUMNS = 8, 4, 5
-
-
-def list_report_files(directory: Path) -> dict[Path, Recognizer]:
-    return {directory / REPORT_FILE: match_text(r"(?s): evaluation</title>.*<h2>Protocol</h2>")}
 
 
 def write_report(directory: Path, results: Results, scored_splits: ScoredSplits) -> None:
@@ -39,7 +33,7 @@ def write_report(directory: Path, results: Results, scored_splits: ScoredSplits)
     context = {"results": results, "sections": sections, "columns": COLUMNS}
     context["weight_fields"] = WEIGHT_FIELDS  # local paths, which a shared report omits
     html = render_template(_TEMPLATE_PATH, select_gallery_items=_select_gallery_items, **context)
-    write_text_with_checksum(directory / REPORT_FILE, html)
+    write_text(directory / REPORT_FILE, html, OUTPUT_KIND)
 
 
 def _select_gallery_items(scores: ItemScores) -> dict[str, list[int]]:

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from styleflow.data.discovery import SPLIT_FILENAME
+from styleflow.data.table_reader import read_rows
 from styleflow.errors import StyleFlowError
 from styleflow.storage.files import write_json
-from styleflow.storage.outputs import Recognizer
-from styleflow.storage.recognizers import match_csv, match_json
-from styleflow.storage.table_reader import read_rows
 from styleflow.storage.tables import write_rows
 
 from .metrics.columns import COLUMNS
@@ -19,9 +17,9 @@ from .schema import Results
 lazy from .scoring import ScoredSplits  # imports PyTorch, which the study server does not need
 
 FORMAT_VERSION = 1
-RESULTS_FILE, ITEMS_FILE = "results.json", "items.csv"
+RESULTS_FILE, ITEMS_FILE, REPORT_FILE = "results.json", "items.csv", "report.html"
 PAIRS_FILE = f"scored/{SPLIT_FILENAME}"  # a training run may save its own in the same directory
-_ITEM_COLUMNS = ("dataset", "row", "id", "category", "instruction")  # the scores follow these
+OUTPUT_KIND = "the evaluation"
 
 
 @dataclass
@@ -33,12 +31,8 @@ class StoredRun:
     instructions: dict[tuple[str, str], list[str]]  # by dataset and condition label
 
 
-def list_result_files(directory: Path) -> dict[Path, Recognizer]:
-    return {
-        directory / RESULTS_FILE: match_json("format_version", "protocol", "datasets"),
-        directory / ITEMS_FILE: _is_own_items_file,
-        directory / PAIRS_FILE: match_json("seed", "target", "dataset", "id", "target_digest"),
-    }
+def list_result_files(directory: Path) -> list[Path]:
+    return [directory / name for name in (RESULTS_FILE, ITEMS_FILE, PAIRS_FILE, REPORT_FILE)]
 
 
 def save_results(directory: Path, results: Results, scored_splits: ScoredSplits) -> None:
@@ -51,10 +45,10 @@ def save_results(directory: Path, results: Results, scored_splits: ScoredSplits)
         for index, pair in enumerate(scores.items)
     ]
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    write_rows(directory / ITEMS_FILE, columns, rows)
+    write_rows(directory / ITEMS_FILE, columns, rows, OUTPUT_KIND)
     pairs = [pair for split, _ in scored_splits for pair in split.items]
-    replace(scored_splits[0][0].data, pairs=pairs).save(directory / PAIRS_FILE)
-    write_json(directory / RESULTS_FILE, {"format_version": FORMAT_VERSION, **results})
+    replace(scored_splits[0][0].data, pairs=pairs).save(directory / PAIRS_FILE, OUTPUT_KIND)
+    write_json(directory / RESULTS_FILE, {"format_version": FORMAT_VERSION, **results}, OUTPUT_KIND)
 
 
 def read_results(directory: Path) -> Results:
@@ -80,13 +74,6 @@ def load_results(directory: Path) -> StoredRun:
         for metric in filter(row.get, COLUMNS):
             item_scores[row["dataset"], row["row"], metric].append(float(row[metric]))
     return StoredRun(directory, results, dict(item_scores), dict(instructions))
-
-
-def _is_own_items_file(path: Path) -> bool:
-    """The score columns depend on --metrics. Any other column was added by the user."""
-    with path.open(encoding="utf-8-sig") as file:
-        scores = [name for name in file.readline().strip().split(",") if name in {*COLUMNS, "rank"}]
-    return match_csv(*_ITEM_COLUMNS, *scores)(path)
 
 
 def _format_score(score: float) -> float | str:

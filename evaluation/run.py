@@ -7,7 +7,6 @@ from styleflow.errors import StyleFlowError
 from styleflow.runtime.devices import select_device
 from styleflow.storage.files import lock_on_main_process
 from styleflow.storage.outputs import check_outputs
-from styleflow.storage.recognizers import match_csv
 from styleflow.storage.tables import write_rows
 
 from .config import EvaluationConfig
@@ -15,8 +14,8 @@ from .metrics.backbones import load_backbones
 from .metrics.features import FeatureCache
 from .planning import create_plan
 from .protocol import get_library_versions, record_protocol
-from .report import REPORT_FILE, list_report_files, write_report
-from .results import RESULTS_FILE, list_result_files, save_results
+from .report import write_report
+from .results import OUTPUT_KIND, REPORT_FILE, RESULTS_FILE, list_result_files, save_results
 from .schema import Results
 from .scoring import SplitScorer
 from .splits import EvaluationPlan
@@ -75,12 +74,11 @@ def score_images(
 
 
 def _check_output_files(config: EvaluationConfig) -> None:
-    if config.export_list:
-        outputs = {config.output / _LIST_FILE: match_csv(*_LIST_COLUMNS)}
-    else:
-        outputs = list_result_files(config.output) | list_report_files(config.output)
+    outputs = (
+        [config.output / _LIST_FILE] if config.export_list else list_result_files(config.output)
+    )
     inputs = [*config.data, *find_tables(config.data)]
-    check_outputs(outputs, inputs, config.overwrite)
+    check_outputs(outputs, OUTPUT_KIND, inputs, config.overwrite)
 
 
 def _print_summary(results: Results) -> None:
@@ -104,7 +102,7 @@ def _export_generation_list(path: Path, plan: EvaluationPlan) -> None:
         for condition in conditions
         for pair in split.get_items(condition)
     ]
-    write_rows(path, _LIST_COLUMNS, rows)
+    write_rows(path, _LIST_COLUMNS, rows, OUTPUT_KIND)
     for split, conditions in plan:
         for note in split.describe_omissions(conditions):
             print(f"{split.dataset}: {note}")

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from PIL import Image
 
-from styleflow.catalog.compatibility import get_packaged_head
 from styleflow.catalog.search import compute_ranks, find_nearest
-from styleflow.catalog.siglip import SIGLIP_MODEL_ID
 from styleflow.data.pair import Pair
 from styleflow.images.io import list_image_files
-from styleflow.images.metadata import find_metadata
+from styleflow.metadata.png import find_metadata
+from styleflow.scoring.compatibility import get_packaged_head
+from styleflow.scoring.siglip import SIGLIP_MODEL_ID
 from styleflow.text.categories import get_silhouette
 
 from .conditions import Condition

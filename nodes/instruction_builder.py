@@ -5,8 +5,8 @@ from comfy_api.latest import io
 from node_helpers import conditioning_set_values
 from torch import Tensor
 
+from ..styleflow.config.options import get_encoding_config
 from ..styleflow.images.tensors import tensor_to_images
-from ..styleflow.sampling.options import get_encoding_config
 from ..styleflow.text import instructions
 from ..styleflow.text.attributes import combine_attributes
 from ..styleflow.text.interpretation import Interpretation, Interpreter

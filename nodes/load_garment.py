@@ -9,12 +9,12 @@ import torch
 from comfy_api.latest import io, ui
 
 from ..styleflow.errors import StyleFlowError
+from ..styleflow.examples import find_example, list_example_seeds
 from ..styleflow.images.io import list_image_files, load_image
 from ..styleflow.images.masks import is_background_mask
 from ..styleflow.images.preprocessing import load_garment_image
-from ..styleflow.images.stored_instruction import read_stored_instruction
 from ..styleflow.images.tensors import images_to_tensor
-from ..styleflow.storage.examples import find_example, list_example_seeds
+from ..styleflow.metadata.instruction import read_stored_instruction
 from ..styleflow.storage.hashing import hash_file
 from ..styleflow.text.instructions import get_garment_phrase
 from .comfyui.paths import resolve_path

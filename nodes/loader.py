@@ -7,12 +7,12 @@ from comfy.model_patcher import ModelPatcher
 from comfy.sd import CLIP, VAE
 from comfy_api.latest import io
 
-from ..styleflow.adapter.config import AdapterConfig
 from ..styleflow.adapter.serialization import MINI_PATH, load_adapter, load_config
 from ..styleflow.adapter.weights import NO_ADAPTER, Adapter
+from ..styleflow.config.adapter import AdapterConfig
+from ..styleflow.config.klein import DEFAULT_CONFIG
+from ..styleflow.config.spec import get_spec
 from ..styleflow.errors import StyleFlowError
-from ..styleflow.models.flux2.defaults import DEFAULT_CONFIG
-from ..styleflow.models.spec import get_spec
 from .comfyui.adapter import apply_adapter
 from .comfyui.flux2 import check_comfyui_version
 from .comfyui.mini import load_mini

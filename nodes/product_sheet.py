@@ -6,10 +6,10 @@ from comfy_api.latest import io
 from PIL import Image
 
 from ..styleflow.catalog import Catalog, Match
+from ..styleflow.config.sizes import Size
 from ..styleflow.errors import format_omissions
 from ..styleflow.images.grid import add_caption, make_grid
 from ..styleflow.images.preprocessing import WHITE, load_garment_image, resize_and_pad
-from ..styleflow.images.sizes import Size
 from ..styleflow.images.tensors import images_to_tensor
 
 _TILE_SIZE = (192, 256)

@@ -5,9 +5,9 @@ from comfy.sd import VAE
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..styleflow.config.options import get_encoding_config
 from ..styleflow.images.preprocessing import prepare_seed
 from ..styleflow.images.tensors import images_to_tensor
-from ..styleflow.sampling.options import get_encoding_config
 from . import widgets
 from .comfyui.attachment import get_attachment
 from .comfyui.seed import apply_seeds, pair_images_with_masks

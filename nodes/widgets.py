@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from comfy_api.latest import io
 from server import PromptServer
 
-from ..styleflow.adapter.config import MAX_SIDE, SIZE_MULTIPLE, AdapterConfig
 from ..styleflow.board.document import BoardSettings
 from ..styleflow.board.page import PAGE_SIZES
+from ..styleflow.config.adapter import AdapterConfig
+from ..styleflow.config.options import MAX_STEPS, PRESETS, SamplingOptions, parse_options
+from ..styleflow.config.sizes import MAX_SIDE, SIZE_MULTIPLE, Size, check_size
+from ..styleflow.config.spec import check_trained_size
 from ..styleflow.errors import StyleFlowError
-from ..styleflow.images.sizes import Size, check_size
-from ..styleflow.models.spec import check_trained_size
 from ..styleflow.sampling.flow import MAX_NOISE_SEED
-from ..styleflow.sampling.options import MAX_STEPS, PRESETS, SamplingOptions, parse_options
 from ..styleflow.tasks.cells import MAX_BEST_OF
 
 CATEGORY = "StyleFlow"

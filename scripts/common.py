@@ -12,11 +12,11 @@ from evaluation.config import EvaluationConfig
 from evaluation.generation import Batch, create_requests
 from evaluation.run import score_images
 from evaluation.splits import EvaluationSplit, select_splits
+from styleflow.config.options import SamplingOptions
 from styleflow.data.dataset import load_pairs
 from styleflow.generator import GenerationRequest
 from styleflow.images.output import save_image
 from styleflow.pipeline import StyleFlow
-from styleflow.sampling.options import SamplingOptions
 
 HIGH_DETAIL = Condition("plain", "high")
 

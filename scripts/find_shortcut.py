@@ -15,8 +15,7 @@ from evaluation.speed.sampler_baselines import (
     list_baseline_sweeps,
 )
 from styleflow import StyleFlow
-from styleflow.sampling.options import SamplingOptions, resolve_options
-from styleflow.sampling.params import SamplingParams
+from styleflow.config.options import SamplingOptions, SamplingParams, resolve_options
 from styleflow.sampling.sampler import Sampler, SamplerInputs
 from styleflow.storage.files import write_json
 
@@ -47,16 +46,18 @@ def list_pareto_baselines(
 def main(data_path: str) -> None:
     pipeline, options = StyleFlow.load("mini"), SamplingOptions(steps=NUM_STEPS)
     split, requests = load_requests(pipeline, data_path, "valid")
-    exact_images = list(pipeline.generate_images(requests, options))
+    exact_images = list(pipeline.generator.generate_images(requests, options))
     exact_mrr = compute_mrr(split, exact_images)
     params = resolve_options(options, pipeline.config, has_negative=False)
     batches = batched(requests, _BATCH_SIZE, strict=False)
-    all_inputs = [pipeline.encode_requests(batch, options, params) for batch in batches]
-    for baseline in list_pareto_baselines(pipeline.sampler, all_inputs[0], params):
+    all_inputs = [pipeline.generator.encode_requests(batch, options, params) for batch in batches]
+    for baseline in list_pareto_baselines(pipeline.generator.sampler, all_inputs[0], params):
         images, call_counts = [], []
         for inputs in all_inputs:
-            latents, call_count = baseline.sample_latents(pipeline.sampler, inputs, params)
-            images += pipeline.vae.decode(latents)
+            latents, call_count = baseline.sample_latents(
+                pipeline.generator.sampler, inputs, params
+            )
+            images += pipeline.generator.vae.decode(latents)
             call_counts.append(call_count)
             if (psnr := compute_psnr(images, exact_images[: len(images)])) < _MIN_PSNR - 3:
                 break  # too far below the limit for the remaining batches to recover

@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 
 from styleflow import StyleFlow
-from styleflow.catalog.siglip import SiglipEncoder
 from styleflow.data.dataset import load_pairs
 from styleflow.data.subsampling import subsample_evenly
 from styleflow.runtime.devices import select_device
+from styleflow.scoring.siglip import SiglipEncoder
 
 from .common import compute_psnr
 

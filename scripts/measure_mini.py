@@ -11,7 +11,6 @@ import tyro
 from PIL import Image
 
 from styleflow import StyleFlow
-from styleflow.catalog.compatibility import compute_logits
 from styleflow.cli.common import OutputPath
 from styleflow.data.dataset import load_pairs
 from styleflow.data.subsampling import subsample_evenly
@@ -20,6 +19,7 @@ from styleflow.images.cutout import cut_out_garment
 from styleflow.images.grid import make_grid
 from styleflow.images.io import load_image
 from styleflow.images.output import save_image
+from styleflow.scoring.compatibility import compute_logits
 from styleflow.text.colours import NAMED_COLOURS
 
 from .train_compatibility import load_products, train_classifier

@@ -9,9 +9,9 @@ import tyro
 
 from evaluation.speed.timing import Functions, time_interleaved
 from styleflow import StyleFlow
+from styleflow.config.options import PRESETS, Preset, SamplingOptions
 from styleflow.images.grid import make_grid
 from styleflow.images.output import save_image
-from styleflow.sampling.options import PRESETS, Preset, SamplingOptions
 
 from .common import compute_mrr, compute_psnr, load_requests
 
@@ -39,13 +39,13 @@ def main(arguments: list[str]) -> None:
     }
     functions: Functions = {}
     for name, (pipeline, options) in variants.items():
-        sampler, params = pipeline.select_sampler(options)
-        inputs = pipeline.encode_requests(requests[:1], options, params)
+        sampler, params = pipeline.generator.select_sampler(options)
+        inputs = pipeline.generator.encode_requests(requests[:1], options, params)
         functions[name] = functools.partial(sampler.sample, inputs, params)
     rows = []
     for timing in time_interleaved("transformer", functions, _TIMED_ROUNDS):
         pipeline, options = variants[timing.contender]
-        rows.append(list(pipeline.generate_images(requests, options)))
+        rows.append(list(pipeline.generator.generate_images(requests, options)))
         line = f"{timing.contender}: MRR@50 {compute_mrr(split, rows[-1]):.3f}"
         if len(rows) > 1:
             line += f", {compute_psnr(rows[-1], rows[0]):.1f} dB from the reference"

@@ -5,8 +5,8 @@ from pathlib import Path
 import tyro
 
 from styleflow import StyleFlow
-from styleflow.catalog.compatibility import get_packaged_head
 from styleflow.data.dataset import load_pairs
+from styleflow.scoring.compatibility import get_packaged_head
 
 from .train_compatibility import report_pairs
 

@@ -20,13 +20,13 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from styleflow.catalog import Catalog
-from styleflow.catalog.compatibility import SLOTS, CompatibilityHead
-from styleflow.catalog.siglip import SiglipEncoder
 from styleflow.cli.common import OutputPath
 from styleflow.data.dataset import load_pairs
 from styleflow.data.pair import Pair
+from styleflow.data.table_reader import read_rows
 from styleflow.images.io import ImageInput, load_image
-from styleflow.storage.table_reader import read_rows
+from styleflow.scoring.compatibility import SLOTS, CompatibilityHead
+from styleflow.scoring.siglip import SiglipEncoder
 from styleflow.text.slots import are_exclusive, find_slot
 
 _HELD_OUT_SLOTS = ("jacket", "shoes", "bag")

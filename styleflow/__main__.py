@@ -4,7 +4,10 @@ from .cli import generate
 from .cli.common import dispatch_subcommand, run_main
 from .runtime.process import skip_teardown
 
-_SUBCOMMAND_NAMES = ("outfit", "explore", "recolour", "again", "finish", "match", "score", "board")
+_SUBCOMMAND_NAMES = (
+    *("outfit", "explore", "edit", "again", "finish", "cutout", "recolour", "board"),
+    *("match", "score", "recommend", "gaps"),
+)
 _SUBCOMMANDS = {name: f"styleflow.cli.{name}" for name in _SUBCOMMAND_NAMES}
 
 

@@ -11,31 +11,30 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from .adapter.config import AdapterConfig
 from .adapter.draft import find_draft_adapter
 from .adapter.weights import Adapter
 from .batching import ProgressCallback, split_batches
-from .errors import StyleFlowError
-from .images.compositing import composite_region
-from .images.metadata import ImageMetadata, attach_metadata
-from .images.sizes import Size
-from .images.tensors import images_to_tensor
-from .models.base import ModelFamily
-from .models.spec import check_trained_size
-from .runtime.devices import dispatch_modules, select_dtype, warn_if_large_on_cpu
-from .runtime.quantization import check_fp8_support
-from .sampling import flow
-from .sampling.options import (
+from .config.adapter import AdapterConfig
+from .config.options import (
     SamplingOptions,
+    SamplingParams,
     allows_draft_adapter,
     get_encoding_config,
     resolve_options,
 )
-from .sampling.params import SamplingParams
+from .config.sizes import Size
+from .config.spec import check_trained_size
+from .errors import StyleFlowError
+from .images.compositing import composite_region
+from .images.tensors import images_to_tensor
+from .metadata.png import ImageMetadata, attach_metadata
+from .models.base import ModelFamily
+from .models.text_embeddings import TextEmbeddings, stack_embeddings
+from .runtime.devices import dispatch_modules, select_dtype, warn_if_large_on_cpu
+from .sampling import flow
 from .sampling.sampler import Sampler, SamplerInputs
 from .storage.hashing import hash_pixels
 from .storage.lru_cache import LruCache
-from .text.folding import TextEmbeddings, stack_embeddings
 from .text.instructions import check_instruction, check_readable
 
 
@@ -64,12 +63,9 @@ class ImageGenerator:
         strength: float,
         device: torch.device,
         compile: bool = False,
-        fp8: bool = False,
     ) -> None:
-        if fp8:
-            check_fp8_support(device)
         self.family, self.config = family, family.resolve_config(adapter.config)
-        self.provenance = adapter.get_provenance(Path(family.name).name, strength, fp8)
+        self.provenance = adapter.get_provenance(Path(family.name).name, strength)
         self._reads_seed = adapter.seed_columns is not None or not family.spec.has_seed_columns
         parameter_count = family.count_parameters()
         warn_if_large_on_cpu(family.name, parameter_count, device)
@@ -83,7 +79,7 @@ class ImageGenerator:
         modules = [transformer, *self.text_encoder.modules]
         dispatch_modules(modules, device, offload_first, math.prod(self.config.default_size))
         self.sampler = Sampler(family, transformer, device, dtype, modulation)
-        self._optimize_sampler = functools.partial(Sampler.optimize, compile=compile, fp8=fp8)
+        self._optimize_sampler = functools.partial(Sampler.optimize, compile=compile)
         self._optimize_sampler(self.sampler)
         self._latent_cache: LruCache[Tensor] = LruCache(256)
         self._text_cache: LruCache[TextEmbeddings] = LruCache(32)
@@ -104,7 +100,7 @@ class ImageGenerator:
             self.check_instruction(instruction)
         size = requests[0].size or requests[0].seed.size
         has_start = requests[0].start is not None
-        self._check_options(options, size, has_start)
+        self.check_options(options, size, has_start)
         is_refinement = has_start and not requests[0].redraw
         denoise = self.family.spec.refine_denoise if is_refinement else 1.0
         token_count, batches = self.family.spec.count_image_tokens(size), []
@@ -171,7 +167,7 @@ class ImageGenerator:
         self._optimize_sampler(sampler)
         return sampler
 
-    def _check_options(self, options: SamplingOptions, size: Size, has_start: bool) -> None:
+    def check_options(self, options: SamplingOptions, size: Size, has_start: bool) -> None:
         check_readable(options.negative)
         check_trained_size(size, self.config)
         if options.denoise not in (None, 1) and not has_start:

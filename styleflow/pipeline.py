@@ -12,21 +12,17 @@ from .batching import ProgressCallback, broadcast_batch_size
 from .board.document import BoardSettings
 from .board.page import PageFormat
 from .catalog import Catalog
-from .catalog.compatibility import GarmentScorer
+from .config.options import SamplingOptions, get_seed_size, parse_options
+from .config.sizes import Size
 from .errors import StyleFlowError
 from .generator import GenerationRequest, ImageGenerator
 from .images import preprocessing
 from .images.io import ImageInput, get_image_name
-from .images.metadata import ImageMetadata, read_metadata
 from .images.output import save_image
-from .images.sizes import Size
+from .metadata.png import ImageMetadata, read_metadata
 from .models.registry import resolve_model_for_inference
 from .runtime.devices import select_device
-from .sampling.options import (
-    SamplingOptions,
-    get_seed_size,
-    parse_options,
-)
+from .scoring.compatibility import GarmentScorer
 from .storage.hashing import hash_pixels, hash_values
 from .tasks.cells import CellGenerator
 from .tasks.explore import ExploreGrid, ExploreResult, run_exploration
@@ -38,8 +34,11 @@ from .text.interpretation import Interpreter
 _MAX_REFERENCES = 3  # besides the seed
 
 
-class StyleFlow(ImageGenerator):
+class StyleFlow:
     """A base model with its adapter. Create one with `StyleFlow.load`."""
+
+    def __init__(self, generator: ImageGenerator) -> None:
+        self.generator, self.config = generator, generator.config
 
     @classmethod
     def load(
@@ -51,18 +50,16 @@ class StyleFlow(ImageGenerator):
         device: str | None = None,
         components: str | None = None,
         compile: bool = False,
-        fp8: bool = False,
     ) -> "StyleFlow":
         """`model` is mini, klein, klein-base, a file trained on Mini, or a FLUX path or hub id.
 
         `components` is the directory or hub id of the VAE and text encoders for a single file.
         `compile` makes steps faster, after compiling once for each image size and batch size.
-        `fp8` multiplies in 8 bits, on a recent NVIDIA GPU with torchao.
         """
         torch_device = select_device(device)
         adapter_path = Path(adapter) if adapter else None
         family, loaded = resolve_model_for_inference(os.fspath(model), adapter_path, components)
-        return cls(family, loaded, strength, torch_device, compile, fp8)
+        return cls(ImageGenerator(family, loaded, strength, torch_device, compile))
 
     def generate(
         self,
@@ -95,7 +92,9 @@ class StyleFlow(ImageGenerator):
         inputs = {"seeds": seeds, "instructions": instructions, "masks": masks}
         inputs |= {"start": start, "redraw": redraw}
         columns = {name: _as_list(value) for name, value in inputs.items()}
-        needs_instruction = self.config.prompt_template and not self.provenance["adapter_digest"]
+        needs_instruction = (
+            self.config.prompt_template and not self.generator.provenance["adapter_digest"]
+        )
         if needs_instruction and "" in columns["instructions"]:
             raise StyleFlowError("An instruction is empty. Without an adapter, name the garment.")
         row_count = broadcast_batch_size(**{name: len(column) for name, column in columns.items()})
@@ -121,7 +120,7 @@ class StyleFlow(ImageGenerator):
                     request.redraw = preprocessing.load_redraw_mask(row["redraw"], image.size, size)
             for _ in range(count):
                 requests.append(replace(request, noise_seed=noise_seed + len(requests)))
-        return list(self.generate_images(requests, parsed, on_progress=on_progress))
+        return list(self.generator.generate_images(requests, parsed, on_progress=on_progress))
 
     def finish(
         self,
@@ -134,7 +133,9 @@ class StyleFlow(ImageGenerator):
 
         `instructions` default to those stored in the drafts. `options` are as in `generate`.
         """
-        template = get_finish_template(self.family, bool(self.provenance["adapter_digest"]))
+        template = get_finish_template(
+            self.generator.family, bool(self.generator.provenance["adapter_digest"])
+        )
         if instructions is None:
             instructions = [read_instruction(image) for image in _as_list(images)]
         options["prompt_template"] = options.get("prompt_template") or template
@@ -209,7 +210,9 @@ class StyleFlow(ImageGenerator):
         )
         generator = self._create_cell_generator(options)
         if finisher:
-            get_finish_template(finisher.family, bool(finisher.provenance["adapter_digest"]))
+            get_finish_template(
+                finisher.generator.family, bool(finisher.generator.provenance["adapter_digest"])
+            )
         finish = finisher._finish_file if finisher else None
         return run_outfit(
             request, Path(output_directory), generator, catalog, finish, on_progress, overwrite
@@ -228,9 +231,11 @@ class StyleFlow(ImageGenerator):
         if metadata.reference_digests:
             raise StyleFlowError(f"{picture} has further references. Use generate with them.")
         keys = {"adapter_digest", "strength"}
-        if not self.family.spec.has_seed_columns:  # its variants share adapters, or have none
+        if (
+            not self.generator.family.spec.has_seed_columns
+        ):  # its variants share adapters, or have none
             keys.add("model")
-        if not metadata.model_dump(include=keys).items() <= self.provenance.items():
+        if not metadata.model_dump(include=keys).items() <= self.generator.provenance.items():
             raise StyleFlowError(
                 f"{picture} was generated by {metadata.adapter} at strength {metadata.strength} on "
                 f"{metadata.model}, which is not what is loaded. Load that model and the same "
@@ -246,7 +251,7 @@ class StyleFlow(ImageGenerator):
                 "Pass that image as the seed, with its mask if it had one."
             )
         request = GenerationRequest(image, metadata.instruction, metadata.noise_seed, metadata.seed)
-        return next(self.generate_images([replace(request, size=size)], metadata.options))
+        return next(self.generator.generate_images([replace(request, size=size)], metadata.options))
 
     def prepare(
         self,
@@ -262,17 +267,19 @@ class StyleFlow(ImageGenerator):
 
     @functools.cached_property
     def scorer(self) -> GarmentScorer:
-        return GarmentScorer(self.sampler.device)
+        return GarmentScorer(self.generator.sampler.device)
 
     def _create_cell_generator(self, option_values: dict[str, object]) -> CellGenerator:
         options = parse_options(**option_values)
-        self._check_options(options, options.size or self.config.default_size, has_start=False)
+        self.generator.check_options(
+            options, options.size or self.config.default_size, has_start=False
+        )
         return CellGenerator(
             self.config,
             options,
-            self.provenance,
+            self.generator.provenance,
             self.scorer,
-            self.check_instruction,
+            self.generator.check_instruction,
             self._generate_cells,
         )
 
@@ -281,11 +288,13 @@ class StyleFlow(ImageGenerator):
     ) -> Iterator[Image.Image]:
         size = cells[0].options.size or self.config.default_size
         requests = [GenerationRequest(seed, c.instruction, c.noise_seed, size=size) for c in cells]
-        return self.generate_images(requests, cells[0].options)
+        return self.generator.generate_images(requests, cells[0].options)
 
     def _finish_file(self, draft_path: Path) -> Path:
         """Save the finished image beside the draft, unless this model has already finished it."""
-        path = draft_path.with_stem(f"{draft_path.stem}-{hash_values(self.provenance)[:8]}")
+        path = draft_path.with_stem(
+            f"{draft_path.stem}-{hash_values(self.generator.provenance)[:8]}"
+        )
         if not path.exists():
             save_image(self.finish(draft_path)[0], path)
         return path
@@ -293,7 +302,7 @@ class StyleFlow(ImageGenerator):
     def _prepare_references(
         self, references: list[ImageInput], options: SamplingOptions
     ) -> list[Image.Image]:
-        max_count = 0 if self.family.spec.has_seed_columns else _MAX_REFERENCES
+        max_count = 0 if self.generator.family.spec.has_seed_columns else _MAX_REFERENCES
         if len(references) > max_count:
             raise StyleFlowError(
                 f"references has {len(references)} images, and {self.config.base} takes at most "

@@ -19,6 +19,11 @@ COMFYUI_REQUIREMENTS = set(
     "tqdm transformers".split()
 )
 OPTIONAL_IMPORTS = {"pillow_heif"}
+# The packages and modules of `styleflow`, lowest first. Each imports only those before it.
+LAYERS = (
+    "errors batching examples config storage text images metadata html_pages runtime adapter "
+    "models sampling data cutout scoring catalog board tasks generator pipeline cli __main__"
+).split()
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +71,20 @@ def test_import_graph_has_no_cycle(import_graph):
     graphlib.TopologicalSorter(import_graph).prepare()  # raises CycleError, which lists the cycle
 
 
+def test_no_import_points_to_a_higher_layer(import_graph):
+    def get_layer_index(module):
+        return LAYERS.index(module.split(".")[1])
+
+    upward_imports = [
+        (module, imported)
+        for module, imports in import_graph.items()
+        for imported in imports
+        if module.startswith("styleflow.") and imported.startswith("styleflow.")
+        if get_layer_index(imported) > get_layer_index(module)
+    ]
+    assert upward_imports == []
+
+
 def test_packages_import_no_other_package_than_styleflow(import_graph):
     for module, imports in import_graph.items():
         allowed = {"styleflow", module.partition(".")[0]}
@@ -78,7 +97,7 @@ def test_nodes_import_only_packages_that_comfyui_installs(import_graph):
         module = pending.pop()
         reachable.add(module)
         pending += import_graph.get(module, set()) - reachable
-    assert "styleflow.catalog.siglip" in reachable
+    assert "styleflow.scoring.siglip" in reachable
     third_party = get_top_level_names(reachable) - PACKAGES - sys.stdlib_module_names
     assert third_party - COMFYUI_MODULES - COMFYUI_REQUIREMENTS == OPTIONAL_IMPORTS
 

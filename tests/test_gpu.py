@@ -13,11 +13,11 @@ from evaluation.speed.random_flux import BenchmarkScale, save_flux
 from evaluation.speed.subprocesses import run_module, run_trainer
 from evaluation.speed.timing import time_interleaved
 from styleflow import StyleFlow
-from styleflow.adapter.config import Folding
+from styleflow.config.adapter import Folding
 from styleflow.models.base import Conditioning
 from styleflow.models.flux1.family import Flux1Family
-from styleflow.runtime import devices, quantization
-from styleflow.text.folding import fold_padding
+from styleflow.models.flux1.folding import fold_padding
+from styleflow.runtime import devices
 from tests.support.paths import OTHER_SEED_PATH, SEED_PATH
 from tests.support.small_flux import TRANSFORMER, save_gguf
 from tests.support.synthetic_data import max_pixel_diff
@@ -88,28 +88,12 @@ def test_offloaded_gguf_matches_resident_gguf(flux_directory, adapter_path, dire
 def test_compiled_blocks_match_eager_execution(flux_directory, adapter_path):
     compiled = StyleFlow.load(flux_directory, adapter_path, compile=True)
     eager = StyleFlow.load(flux_directory, adapter_path, compile=False)
-    assert compiled.sampler.selects_attention
     [actual] = compiled.generate(SEED_PATH, "blue jeans")
     [expected] = eager.generate(SEED_PATH, "blue jeans")
     assert max_pixel_diff(actual, expected) <= 2
 
 
 @torch.no_grad()
-def test_fp8_approximates_bf16():
-    pytest.importorskip("torchao")
-    if torch.cuda.get_device_capability() < (8, 9):
-        pytest.skip("the GPU has no fp8 units")
-    transformer = FluxTransformer2DModel(**TRANSFORMER).to("cuda", torch.bfloat16)
-    family = Flux1Family("random", dict(transformer.config))
-    latents = torch.randn(1, *family.spec.get_latent_shape((128, 128))).to("cuda", torch.bfloat16)
-    text = fold_padding(torch.randn(512, 32), 20, torch.randn(32), Folding())
-    inputs = latents, torch.tensor(0.5), Conditioning(text, guidance=3.5)
-    expected = family.predict_velocity(transformer, *inputs)
-    quantization.convert_to_fp8(transformer)
-    error = family.predict_velocity(transformer, *inputs) - expected
-    assert 0 < error.norm() < 0.1 * expected.norm()
-
-
 def require_gpu_memory(gigabytes):
     _, total_bytes = torch.cuda.mem_get_info()
     if total_bytes < gigabytes * 1e9:

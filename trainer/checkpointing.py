@@ -16,10 +16,8 @@ from styleflow.adapter.weights import Adapter
 from styleflow.data.discovery import SPLIT_FILENAME
 from styleflow.data.training_targets import RUN_METADATA_FILENAME
 from styleflow.errors import StyleFlowError
-from styleflow.storage.checksums import write_text_with_checksum
 from styleflow.storage.files import write_bytes, write_json, write_text
-from styleflow.storage.outputs import InputPaths, check_outputs, is_recognized
-from styleflow.storage.recognizers import match_json, match_safetensors, match_text
+from styleflow.storage.outputs import InputPaths, check_outputs
 
 from .model_card import format_model_card
 from .plan import TrainingPlan
@@ -27,6 +25,7 @@ from .recipe import ADAPTER_FILENAME, MUTABLE_ON_RESUME, RECIPE_FILENAME, Recipe
 
 _STATE_FILENAME = "state.safetensors"
 _FORMAT_VERSION = 1
+_OUTPUT_KIND = "the trainer"
 _LIBRARIES = ("torch", "diffusers", "transformers", "peft", "accelerate")
 
 
@@ -41,7 +40,7 @@ class RunDirectory:
         self._temp_checkpoint = self._checkpoints / "partial"
 
     def check_can_start(self, inputs: InputPaths, overwrite: bool) -> None:
-        if is_recognized(self._metadata_path, match_json("format_version")):
+        if self._has_run():
             raise StyleFlowError(
                 f"{self.path} already contains a run. Add --resume, or set -o to another directory."
             )
@@ -54,8 +53,8 @@ class RunDirectory:
         paths = [self.adapter_path, self._card_path, self._split_path, self._report_path]
         paths += [self._recipe_path, self._log_path, self._metadata_path]
         paths += self._previews.glob("step-*.png")
-        # Without a run's metadata beside it, even an adapter is a file that the user put there.
-        check_outputs(dict.fromkeys(paths, lambda _: False), inputs, overwrite)
+        # No file has this kind: without a run's metadata beside it, even an adapter is the user's.
+        check_outputs(paths, "a new run", inputs, overwrite)
 
     def check_can_resume(self, recipe: Recipe, inputs: InputPaths, overwrite: bool) -> None:
         self._read_fingerprint()
@@ -77,11 +76,7 @@ class RunDirectory:
                 f"{self._checkpoints} has no checkpoint to resume from. Start a new run in "
                 f"another directory, with --adapter {self.adapter_path}."
             )
-        outputs = {
-            self.adapter_path: match_safetensors("styleflow"),
-            self._card_path: match_text(r"\A# StyleFlow (adapter|base)\n"),
-        }
-        check_outputs(outputs, inputs, overwrite)
+        check_outputs([self.adapter_path, self._card_path], _OUTPUT_KIND, inputs, overwrite)
 
     def check_fingerprint(self, plan: TrainingPlan) -> None:
         if self._read_fingerprint() != plan.compute_fingerprint():
@@ -106,8 +101,8 @@ class RunDirectory:
         self._log_path.unlink(missing_ok=True)
 
     def save_final_adapter(self, adapter: Adapter, plan: TrainingPlan) -> None:
-        save_adapter(adapter, self.adapter_path, plan.training_targets.to_header())
-        write_text_with_checksum(self._card_path, format_model_card(plan))
+        save_adapter(adapter, self.adapter_path, plan.training_targets.to_header(), _OUTPUT_KIND)
+        write_text(self._card_path, format_model_card(plan), _OUTPUT_KIND)
 
     def find_saved_split(self) -> Path | None:
         return self._split_path if self._split_path.is_file() else None
@@ -148,6 +143,11 @@ class RunDirectory:
                 f"{checkpoint_path} is corrupt ({error}). "
                 "Delete that directory to resume from the previous checkpoint."
             ) from None
+
+    def _has_run(self) -> bool:
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            return "format_version" in json.loads(self._metadata_path.read_bytes())
+        return False
 
     def _read_fingerprint(self) -> str:
         """Raise unless the directory contains a run in this release's format."""

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from styleflow.adapter.config import AdapterConfig
 from styleflow.adapter.lora import NOISE_LAYER, SEED_WEIGHT, get_layer_shapes, merge_lora
 from styleflow.adapter.weights import INPUT_LAYER, Adapter
+from styleflow.config.adapter import AdapterConfig
 from styleflow.errors import StyleFlowError
 from styleflow.models.base import ModelFamily, Transformer
 from styleflow.runtime.devices import get_free_bytes

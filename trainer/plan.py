@@ -9,19 +9,19 @@ from typing import Literal
 
 import numpy as np
 
-from styleflow.adapter.config import AdapterConfig
 from styleflow.adapter.weights import Adapter
+from styleflow.config.adapter import AdapterConfig
+from styleflow.config.sizes import Size, check_size
+from styleflow.config.spec import get_spec
 from styleflow.data.dataset import PairDataset
 from styleflow.data.pair import Pair
 from styleflow.data.subsampling import subsample_evenly
 from styleflow.data.training_targets import TrainingTargets, load_training_targets
 from styleflow.errors import StyleFlowError
-from styleflow.images.sizes import Size, check_size
 from styleflow.models.base import ModelFamily
+from styleflow.models.flux1.folding import get_folded_length
 from styleflow.models.registry import create_untrained_model, resolve_model
-from styleflow.models.spec import get_spec
 from styleflow.runtime.devices import has_fast_bf16, has_gpu, select_device
-from styleflow.text.folding import get_folded_length
 from styleflow.text.instructions import collect_categories
 
 from .recipe import Recipe

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from styleflow.config.options import SamplingOptions, resolve_options
 from styleflow.errors import StyleFlowError
 from styleflow.images.grid import make_grid
 from styleflow.images.output import save_image
-from styleflow.sampling.options import SamplingOptions, resolve_options
 from styleflow.sampling.sampler import Sampler, SamplerInputs
 
 from .data.cache import EncodingCache, ImageVariant

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
-from styleflow.adapter import config
+from styleflow.config import adapter as config
+from styleflow.config.sizes import MAX_SIDE, MIN_SIDE
 from styleflow.errors import StyleFlowError
 
 RECIPE_DIRECTORY = Path(__file__).parent / "recipes"
@@ -50,7 +51,7 @@ class Recipe(config.FrozenModel):
     """The categories to use as seeds. Required for a table of outfits."""
     target_categories: tuple[str, ...] = ()
     """The categories to use as targets. Required for a table of outfits."""
-    resolution: Annotated[int, Field(ge=config.MIN_SIDE, le=config.MAX_SIDE)] = 512
+    resolution: Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE)] = 512
     """Each aspect-ratio bucket has an area of about resolution x resolution pixels."""
     aspects: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.75, 1.0, 1.33)
     """Aspect ratio (width / height) of each bucket. A target is padded to the nearest bucket."""

@@ -10,8 +10,7 @@ from styleflow.cli.common import Overwrite, parse_arguments, require_extra
 from styleflow.errors import StyleFlowError
 from styleflow.storage.outputs import check_outputs
 
-lazy from ..report import list_report_files
-lazy from ..results import list_result_files, load_results
+lazy from ..results import OUTPUT_KIND, list_result_files, load_results
 lazy from .formats import format_markdown, list_table_files, save_tables
 lazy from .rescoring import rescore_shared_items
 lazy from .tables import build_tables
@@ -53,6 +52,6 @@ def _check_output_files(
 ) -> None:
     outputs = list_table_files(output_directory)
     for directory in shared_directories:
-        outputs |= list_result_files(directory) | list_report_files(directory)
+        outputs += list_result_files(directory)
     inputs = [path for directory in config.runs for path in list_result_files(directory)]
-    check_outputs(outputs, inputs, config.overwrite)
+    check_outputs(outputs, OUTPUT_KIND, inputs, config.overwrite)

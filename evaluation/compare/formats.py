@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from styleflow.storage.checksums import write_text_with_checksum
-from styleflow.storage.outputs import Recognizer
-from styleflow.storage.recognizers import match_csv, match_text
+from styleflow.storage.files import write_text
 from styleflow.storage.tables import write_rows
 
 from ..metrics.columns import COLUMNS
 from ..metrics.significance import SIGNIFICANCE_LEVEL
+from ..results import OUTPUT_KIND
 from .tables import Table
 
 _MARKDOWN_FILE, _LATEX_FILE, _CSV_FILE = "comparison.md", "comparison.tex", "comparison.csv"
@@ -28,18 +27,13 @@ _LATEX_ESCAPES = {
 } | {character: "\\" + character for character in "&%$#_{}"}
 
 
-def list_table_files(directory: Path) -> dict[Path, Recognizer]:
-    has_legend = match_text("Bold is best and underlined second best")
-    return {
-        directory / _MARKDOWN_FILE: has_legend,
-        directory / _LATEX_FILE: has_legend,
-        directory / _CSV_FILE: match_csv(*_CSV_COLUMNS),
-    }
+def list_table_files(directory: Path) -> list[Path]:
+    return [directory / name for name in (_MARKDOWN_FILE, _LATEX_FILE, _CSV_FILE)]
 
 
 def save_tables(tables: list[Table], directory: Path) -> None:
-    write_text_with_checksum(directory / _MARKDOWN_FILE, format_markdown(tables))
-    write_text_with_checksum(directory / _LATEX_FILE, format_latex(tables))
+    write_text(directory / _MARKDOWN_FILE, format_markdown(tables), OUTPUT_KIND)
+    write_text(directory / _LATEX_FILE, format_latex(tables), OUTPUT_KIND)
     rows = [
         dict(vars(row), dataset=table.dataset, metric=metric)
         | {"value": cell.value, "place": cell.rank, "p": cell.p_value}
@@ -47,7 +41,7 @@ def save_tables(tables: list[Table], directory: Path) -> None:
         for row in table.rows
         for metric, cell in row.cells.items()
     ]
-    write_rows(directory / _CSV_FILE, _CSV_COLUMNS, rows)
+    write_rows(directory / _CSV_FILE, _CSV_COLUMNS, rows, OUTPUT_KIND)
 
 
 def format_markdown(tables: list[Table]) -> str:

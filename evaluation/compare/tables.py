@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from styleflow.storage.table_reader import read_rows
+from styleflow.data.table_reader import read_rows
 from styleflow.text.instructions import DETAIL_LEVELS
 
 from ..conditions import NO_INSTRUCTION

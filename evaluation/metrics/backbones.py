@@ -16,9 +16,9 @@ lazy import lpips
 lazy import open_clip
 lazy from torchmetrics.image.fid import NoTrainInceptionV3
 
-from styleflow.catalog.siglip import SiglipEncoder
 from styleflow.errors import StyleFlowError
 from styleflow.images.tensors import images_to_tensor
+from styleflow.scoring.siglip import SiglipEncoder
 from styleflow.storage.hashing import hash_file
 
 from ..config import ScoringConfig

@@ -16,9 +16,9 @@ def main(arguments: list[str]) -> None:
     with require_extra("evaluation"):
         import torch._dynamo  # slow to import
 
-        from .report import format_markdown, list_report_files, save_report
+        from .report import OUTPUT_KIND, format_markdown, list_report_files, save_report
 
-        check_outputs(list_report_files(config.output), (), config.overwrite)
+        check_outputs(list_report_files(config.output), OUTPUT_KIND, (), config.overwrite)
         timings = []
         for name in config.suites:
             suite = importlib.import_module(f".suites.{name}", __package__)

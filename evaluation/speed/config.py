@@ -6,8 +6,8 @@ from typing import Annotated, Literal, get_args
 
 from tyro.conf import arg
 
-from styleflow.adapter.config import SIZE_MULTIPLE
 from styleflow.cli.common import Overwrite
+from styleflow.config.sizes import SIZE_MULTIPLE
 from styleflow.errors import StyleFlowError
 
 _FluxSuite = Literal["sampling", "request", "klein", "host", "training", "encoders"]
@@ -36,8 +36,6 @@ class SpeedConfig:
     """In the sampling, request and host suites on a CPU, the number of timed steps, of 20."""
     compile: bool = True
     """In the sampling, request and klein suites, use torch.compile, which needs a C++ compiler."""
-    fp8: bool = False
-    """In the sampling suite, use fp8 in the tuned peer and in StyleFlow. It needs torchao."""
     contenders: tuple[Contender, ...] = get_args(Contender)
     """What the sampling and request suites time besides the tuned peer."""
     baseline: Path | None = None

@@ -13,11 +13,11 @@ import torch
 from diffusers import AutoencoderKL, FluxTransformer2DModel
 from transformers import CLIPTextConfig, CLIPTextModel, T5Config, T5EncoderModel
 
-from styleflow.adapter.config import AdapterConfig, Folding
 from styleflow.adapter.lora import get_layer_shapes
 from styleflow.adapter.weights import INPUT_LAYER, Adapter
+from styleflow.config.adapter import AdapterConfig, Folding
+from styleflow.config.spec import FLUX1_SPEC
 from styleflow.models.hub import fetch_files
-from styleflow.models.spec import FLUX1_SPEC
 from styleflow.runtime.devices import select_device
 
 from .comfyui import find_comfyui

@@ -1,6 +1,5 @@
 """Write the timings as JSON, a Markdown table and a bar chart."""
 
-import io
 import os
 import platform
 from dataclasses import asdict
@@ -8,25 +7,16 @@ from pathlib import Path
 
 import torch
 from matplotlib.figure import Figure
-from PIL import Image
 
-from styleflow.images.output import is_own_image, save_image
-from styleflow.storage.checksums import write_text_with_checksum
-from styleflow.storage.files import write_json
-from styleflow.storage.outputs import Recognizer, is_recognized
-from styleflow.storage.recognizers import match_json, match_text
+from styleflow.storage.files import atomic_write, write_json, write_text
 
 from .timing import Timing
 
-_is_timings_file = match_json("machine", "timings")
+OUTPUT_KIND = "the speed benchmark"
 
 
-def list_report_files(output_directory: Path) -> dict[Path, Recognizer]:
-    return {
-        output_directory / "speed.json": _is_timings_file,
-        output_directory / "speed.md": match_text(r"\A\| case \| contender \| seconds \|"),
-        output_directory / "speed.png": _is_own_chart,
-    }
+def list_report_files(output_directory: Path) -> list[Path]:
+    return [output_directory / f"speed.{suffix}" for suffix in ("json", "md", "png")]
 
 
 def format_markdown(timings: list[Timing]) -> str:
@@ -48,8 +38,8 @@ def save_report(timings: list[Timing], output_directory: Path) -> None:
         "torch": torch.__version__,
     }
     rows = [asdict(timing) for timing in timings]
-    write_json(output_directory / "speed.json", {"machine": machine, "timings": rows})
-    write_text_with_checksum(output_directory / "speed.md", format_markdown(timings))
+    write_json(output_directory / "speed.json", {"machine": machine, "timings": rows}, OUTPUT_KIND)
+    write_text(output_directory / "speed.md", format_markdown(timings), OUTPUT_KIND)
     figure = Figure(figsize=(9, 1 + 0.22 * len(timings)), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel="seconds")
     cases = list(dict.fromkeys(timing.case for timing in timings))
@@ -58,16 +48,5 @@ def save_report(timings: list[Timing], output_directory: Path) -> None:
     axes.barh(labels, [timing.seconds for timing in timings], color=colours)
     axes.invert_yaxis()
     axes.tick_params(labelsize=8)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
-    with Image.open(buffer) as chart:
-        save_image(chart, output_directory / "speed.png")
-
-
-def _is_own_chart(path: Path) -> bool:
-    """The first release saved a plain Matplotlib PNG, which only its speed.json identifies."""
-    with Image.open(path) as image:
-        is_plain_chart = image.info.get("Software", "").startswith("Matplotlib")
-    if is_plain_chart:
-        return is_recognized(path.with_suffix(".json"), _is_timings_file)
-    return is_own_image(path)
+    with atomic_write(output_directory / "speed.png", OUTPUT_KIND) as temp_path:
+        figure.savefig(temp_path, format="png")

@@ -11,8 +11,8 @@ import diffusers
 import torch
 from diffusers.hooks.mag_cache import FLUX_MAG_RATIOS
 
+from styleflow.config.options import SamplingParams
 from styleflow.sampling.flow import get_sigmas
-from styleflow.sampling.params import SamplingParams
 from styleflow.sampling.sampler import Sampler, SamplerInputs
 
 from .random_flux import BLOCK_COUNT, NUM_STEPS

@@ -6,16 +6,15 @@ from functools import partial
 import torch
 from diffusers import FlowMatchEulerDiscreteScheduler, FluxControlPipeline, FluxTransformer2DModel
 
-from styleflow.adapter.config import AdapterConfig, Folding
 from styleflow.adapter.weights import Adapter
+from styleflow.config.adapter import AdapterConfig, Folding
+from styleflow.config.options import SamplingParams, count_model_calls
+from styleflow.config.spec import FLUX1_SPEC
 from styleflow.models.flux1.family import Flux1Family
+from styleflow.models.flux1.folding import fold_padding
 from styleflow.models.flux1.packing import pack_latents
-from styleflow.models.spec import FLUX1_SPEC
-from styleflow.runtime.quantization import check_fp8_support, convert_to_fp8
-from styleflow.sampling.options import count_model_calls
-from styleflow.sampling.params import SamplingParams
+from styleflow.models.text_embeddings import stack_embeddings
 from styleflow.sampling.sampler import Sampler, SamplerInputs
-from styleflow.text.folding import fold_padding, stack_embeddings
 
 from .config import SpeedConfig
 from .random_flux import (
@@ -36,13 +35,9 @@ class SamplingContenders:
     def __init__(self, config: SpeedConfig) -> None:
         self._config, self.scale = config, BenchmarkScale.detect(cpu_steps=config.cpu_steps)
         is_cuda = self.scale.device.type == "cuda"
-        if config.fp8:
-            check_fp8_support(self.scale.device)
         base = self.scale.build_transformer(seed_count=1)
         suffixes = ["", ", compiled"] if config.compile else [""]
-        self._samplers = {
-            s: _build_sampler(base, self.scale, bool(s), config.fp8) for s in suffixes
-        }
+        self._samplers = {s: _build_sampler(base, self.scale, bool(s)) for s in suffixes}
         peers = _build_peers(base, config)
         self.pipelines = {name: _build_pipeline(model) for name, model in peers.items()}
         self.peer_names = [name for name in peers if name != "reference"]
@@ -106,8 +101,6 @@ def _build_peers(base: FluxTransformer2DModel, config: SpeedConfig) -> dict[str,
     if "reference" in config.contenders:
         add_peft_lora(peers.setdefault("reference", clone_with_shared_weights(base)))
     tuned = peers["tuned peer, equal calls"] = clone_with_shared_weights(base)
-    if config.fp8:
-        convert_to_fp8(tuned)
     if config.compile and base.device.type == "cuda":
         graphed = peers["tuned peer, CUDA graphs"] = clone_with_shared_weights(tuned)
         graphed.compile(mode="max-autotune", fullgraph=True, dynamic=False)
@@ -116,16 +109,14 @@ def _build_peers(base: FluxTransformer2DModel, config: SpeedConfig) -> dict[str,
     return peers
 
 
-def _build_sampler(
-    base: FluxTransformer2DModel, scale: BenchmarkScale, compile: bool, fp8: bool
-) -> Sampler:
+def _build_sampler(base: FluxTransformer2DModel, scale: BenchmarkScale, compile: bool) -> Sampler:
     model, family = clone_with_shared_weights(base), Flux1Family("random", dict(base.config))
     noise_columns, seed_columns = model.x_embedder.weight.chunk(2, dim=1)
     model.x_embedder.weight = torch.nn.Parameter(noise_columns.contiguous())
     adapter = Adapter(AdapterConfig(), seed_columns=seed_columns.float())
     family.apply_adapter(model, adapter, strength=1, dtype=scale.dtype)
     sampler = Sampler(family, model, scale.device, scale.dtype, family.cache_modulation(model))
-    sampler.optimize(compile, fp8)
+    sampler.optimize(compile)
     return sampler
 
 

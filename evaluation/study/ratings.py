@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from styleflow.errors import StyleFlowError
-from styleflow.storage.database import Database
-from styleflow.storage.outputs import is_recognized
-from styleflow.storage.recognizers import match_sqlite
+from styleflow.storage.database import Database, has_tables
 
 from .design import Stimulus, StudyDesign
 
@@ -24,7 +22,11 @@ CREATE TABLE ratings (
 """
 _EXPORT_SELECT = "session, user_agent, screen, trial, slot, item, method, level, question, value"
 EXPORT_COLUMNS = _EXPORT_SELECT.split(", ")
-is_study_file = match_sqlite("study", "sessions", "shown", "ratings")
+OUTPUT_KIND = "a study"
+
+
+def is_study_file(path: Path) -> bool:
+    return has_tables(path, "study", "sessions", "shown", "ratings")
 
 
 class RatingsDatabase:
@@ -32,7 +34,7 @@ class RatingsDatabase:
         """Open or create a study of `kind`. If `kind` is None, open an existing study."""
         if kind is None and not path.is_file():
             raise StyleFlowError(f"{path}: no such file. Pass the --output of a served study.")
-        if kind is None and not is_recognized(path, is_study_file):  # opening it would add tables
+        if kind is None and not is_study_file(path):  # opening it would add tables
             raise StyleFlowError(f"{path} is not a study. Pass the --output of a served study.")
         self._database = Database(path, _SCHEMA, format_version=1)
         if kind:

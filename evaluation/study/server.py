@@ -13,15 +13,15 @@ from flask.typing import ResponseReturnValue
 from styleflow.data.dataset import load_pairs
 from styleflow.data.discovery import find_tables
 from styleflow.errors import StyleFlowError
+from styleflow.html_pages import create_environment
 from styleflow.images.io import load_image
 from styleflow.images.preprocessing import WHITE, resize_and_pad
-from styleflow.storage.html import create_environment
-from styleflow.storage.outputs import check_outputs, is_recognized
+from styleflow.storage.outputs import check_outputs
 
 from ..splits import select_splits
 from .config import Generation, Instructions
 from .design import QUESTIONS, TRIAL_COUNT, StudyDesign
-from .ratings import RatingsDatabase, is_study_file
+from .ratings import OUTPUT_KIND, RatingsDatabase, is_study_file
 
 _DISPLAY_SIZE = (288, 384)
 _SESSION_PATTERN = re.compile(r"[0-9a-f]{32}")
@@ -33,11 +33,10 @@ def serve_study(config: Instructions) -> None:
     )
     methods = config.methods if isinstance(config, Generation) else None
     inputs = [*config.data, *(methods or ()), *find_tables(config.data)]
-    check_outputs(
-        {config.output: is_study_file}, [*inputs, *map(Path, data.images)], config.overwrite
-    )
+    resumed = [config.output] if is_study_file(config.output) else []
+    check_outputs([config.output], OUTPUT_KIND, [*inputs, *data.images], config.overwrite, resumed)
     design = StudyDesign(select_splits(data, config.split), methods)
-    if config.overwrite and not is_recognized(config.output, is_study_file):
+    if config.overwrite and not resumed:
         config.output.unlink(missing_ok=True)
     app = create_app(design, RatingsDatabase(config.output, design.kind))
     host, port = config.host, config.port

@@ -4,20 +4,19 @@ import statistics
 from collections import defaultdict
 
 from styleflow.storage.outputs import check_outputs
-from styleflow.storage.recognizers import match_csv
 from styleflow.storage.tables import write_rows
 
 from .config import Summary
 from .design import QUESTIONS, Question
-from .ratings import EXPORT_COLUMNS, RatingsDatabase
+from .ratings import EXPORT_COLUMNS, OUTPUT_KIND, RatingsDatabase
 
 
 def summarize_study(config: Summary) -> str:
     database = RatingsDatabase(config.ratings)
     rows, questions = database.export_rows(), QUESTIONS[database.kind]
     if config.csv:
-        check_outputs({config.csv: match_csv(*EXPORT_COLUMNS)}, [config.ratings], config.overwrite)
-        write_rows(config.csv, EXPORT_COLUMNS, rows)
+        check_outputs([config.csv], OUTPUT_KIND, [config.ratings], config.overwrite)
+        write_rows(config.csv, EXPORT_COLUMNS, rows, OUTPUT_KIND)
     group_column = "level" if database.kind == "instructions" else "method"
     ratings = defaultdict(list)
     for row in rows:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from comfy.model_patcher import ModelPatcher
 
-from ...styleflow.adapter.config import AdapterConfig
 from ...styleflow.adapter.weights import Provenance
+from ...styleflow.config.adapter import AdapterConfig
 from ...styleflow.errors import StyleFlowError
 
 ATTACHMENT_KEY = "styleflow"

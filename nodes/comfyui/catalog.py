@@ -6,7 +6,7 @@ from comfy.model_management import text_encoder_device
 from comfy.utils import ProgressBar
 
 from ...styleflow.catalog import Catalog
-from ...styleflow.catalog.compatibility import GarmentScorer
+from ...styleflow.scoring.compatibility import GarmentScorer
 from .paths import resolve_path
 
 _get_catalog = functools.lru_cache(1)(Catalog)

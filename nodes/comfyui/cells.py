@@ -12,11 +12,11 @@ from comfy_api.latest import io
 from PIL import Image
 
 from ...styleflow.batching import split_batches
-from ...styleflow.images.metadata import ImageMetadata
+from ...styleflow.config.options import SamplingOptions, get_encoding_config
+from ...styleflow.config.spec import get_spec
 from ...styleflow.images.tensors import tensor_to_images
-from ...styleflow.models.spec import get_spec
-from ...styleflow.sampling.flow import check_finite
-from ...styleflow.sampling.options import SamplingOptions, get_encoding_config
+from ...styleflow.metadata.png import ImageMetadata
+from ...styleflow.runtime.overflow import check_finite
 from ...styleflow.tasks.cells import CellGenerator
 from .attachment import get_attachment
 from .catalog import get_scorer

@@ -12,9 +12,10 @@ from comfy.sd import CLIP
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...styleflow.adapter.config import AdapterConfig, Folding
-from ...styleflow.models.spec import get_spec
-from ...styleflow.text.folding import TextEmbeddings, fold_padding
+from ...styleflow.config.adapter import AdapterConfig, Folding
+from ...styleflow.config.spec import get_spec
+from ...styleflow.models.flux1.folding import fold_padding
+from ...styleflow.models.text_embeddings import TextEmbeddings
 from ...styleflow.text.instructions import check_instruction, check_token_count, format_prompt
 
 Conditioning = list[list]  # entries of [token embeddings, dict of extras]

@@ -5,10 +5,10 @@ from comfy.sd import CLIP
 from comfy.weight_adapter import LoRAAdapter
 from torch import Tensor
 
-from ...styleflow.adapter.config import AdapterConfig
 from ...styleflow.adapter.weights import Adapter
+from ...styleflow.config.adapter import AdapterConfig
+from ...styleflow.config.spec import apply_base_defaults, get_spec
 from ...styleflow.errors import StyleFlowError
-from ...styleflow.models.spec import apply_base_defaults, get_spec
 from .attachment import DUPLICATE_ADAPTER_MESSAGE
 from .flux1_hooks import install_hooks
 

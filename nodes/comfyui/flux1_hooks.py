@@ -13,10 +13,10 @@ from comfy.patcher_extension import WrapperExecutor
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ...styleflow.config.spec import FamilySpec
 from ...styleflow.errors import StyleFlowError
+from ...styleflow.models.flux1.folding import get_attention_bias
 from ...styleflow.models.flux1.packing import pack_latents
-from ...styleflow.models.spec import FamilySpec
-from ...styleflow.text.folding import get_attention_bias
 from .attachment import DISABLE_SEED_KEY, DUPLICATE_ADAPTER_MESSAGE, SEED_COLUMNS_KEY
 from .attention import BiasAttentionOverride
 from .conditioning import fold_tokens

@@ -12,10 +12,10 @@ from comfy.patcher_extension import WrapperExecutor
 from comfy.sd import CLIP
 from torch import Tensor
 
-from ...styleflow.adapter.config import AdapterConfig
 from ...styleflow.adapter.weights import Adapter
+from ...styleflow.config import klein as defaults
+from ...styleflow.config.adapter import AdapterConfig
 from ...styleflow.errors import StyleFlowError
-from ...styleflow.models.flux2 import defaults
 from .attachment import DISABLE_SEED_KEY, REFERENCES_KEY
 from .hooks import add_outermost_wrapper, get_seed_latents
 

@@ -10,7 +10,7 @@ from comfy.patcher_extension import WrapperExecutor, WrappersMP
 from torch import Tensor
 
 from ...styleflow.errors import StyleFlowError
-from ...styleflow.sampling.flow import check_finite
+from ...styleflow.runtime.overflow import check_finite
 from .attachment import ATTACHMENT_KEY, MISSING_SEED_MESSAGE
 
 SEED_KEY = "styleflow_seed"

@@ -13,11 +13,11 @@ from comfy.text_encoders.flux import T5XXLTokenizer
 from comfy.text_encoders.t5 import T5
 from comfy.utils import load_torch_file
 
-from ...styleflow.adapter.config import MiniConfig
 from ...styleflow.adapter.weights import Adapter
+from ...styleflow.config.adapter import MiniConfig
+from ...styleflow.config.spec import get_spec
 from ...styleflow.errors import StyleFlowError
 from ...styleflow.models import hub
-from ...styleflow.models.spec import get_spec
 from ...styleflow.runtime.winograd import enable_winograd
 from .conditioning import T5_EOS_ID, count_prompt_tokens
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import folder_paths
 
 from ...styleflow.errors import StyleFlowError
-from ...styleflow.storage.examples import find_example
+from ...styleflow.examples import find_example
 
 _EXTRA_PATHS_KEY = "styleflow"  # lists additional directories in extra_model_paths.yaml
 

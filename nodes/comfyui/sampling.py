@@ -16,17 +16,17 @@ from node_helpers import conditioning_set_values
 from torch import Tensor
 
 from ...styleflow.batching import broadcast_batch_size
-from ...styleflow.errors import StyleFlowError
-from ...styleflow.images.preprocessing import check_redraw_mask
-from ...styleflow.models.spec import get_spec
-from ...styleflow.sampling import flow
-from ...styleflow.sampling.inpainting import InpaintingVelocity
-from ...styleflow.sampling.options import (
+from ...styleflow.config.options import (
     SamplingOptions,
     allows_draft_adapter,
     get_encoding_config,
     resolve_options,
 )
+from ...styleflow.config.spec import get_spec
+from ...styleflow.errors import StyleFlowError
+from ...styleflow.images.preprocessing import check_redraw_mask
+from ...styleflow.sampling import flow
+from ...styleflow.sampling.inpainting import InpaintingVelocity
 from .attachment import DISABLE_SEED_KEY, MISSING_SEED_MESSAGE, REFERENCES_KEY, get_attachment
 from .conditioning import DEFAULT_NEGATIVE_KEY, EXCLUSION_KEY, FOLDING_KEY, Conditioning
 
@@ -83,7 +83,7 @@ def sample_latents(
         flow.sample_noise(start_latents.shape[1:], noise_seeds),
         params.cfg,
         KSAMPLER(_sample_euler, {"num_model_calls": params.num_model_calls}),
-        spec.get_sigmas(replace(params, size=spec.get_image_size(start_latents))),
+        flow.get_schedule(spec, replace(params, size=spec.get_image_size(start_latents))),
         conditioning_set_values(positive, overrides),
         conditioning_set_values(negative or positive, overrides),
         start_latents,

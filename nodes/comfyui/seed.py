@@ -9,12 +9,12 @@ from comfy_api.latest import io
 from PIL import Image, ImageOps
 
 from ...styleflow.batching import broadcast_batch_size
+from ...styleflow.config.sizes import Size
+from ...styleflow.config.spec import get_spec
 from ...styleflow.errors import StyleFlowError
 from ...styleflow.images.masks import normalize_mask
-from ...styleflow.images.sizes import Size
 from ...styleflow.images.tensors import images_to_tensor, tensor_to_images
-from ...styleflow.models.spec import get_spec
-from ...styleflow.sampling.flow import check_finite
+from ...styleflow.runtime.overflow import check_finite
 from .attachment import ATTACHMENT_KEY, get_attachment
 from .hooks import set_seed_latents
 

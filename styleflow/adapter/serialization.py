@@ -10,11 +10,12 @@ import torch
 from pydantic import ValidationError
 from torch import Tensor
 
+from ..config.adapter import FORMAT_VERSION, AdapterConfig
+from ..config.spec import get_spec
+from ..config.validation import format_validation_error
 from ..errors import StyleFlowError
-from ..models.spec import get_spec
 from ..storage.files import write_bytes
 from ..storage.hashing import hash_file
-from .config import FORMAT_VERSION, AdapterConfig, format_validation_error
 from .weights import INPUT_LAYER, Adapter, LoraWeights
 
 MINI_PATH = Path(__file__).parents[1] / "assets" / "styleflow-mini.safetensors"
@@ -26,7 +27,9 @@ _RESHAPE_KEY = f"transformer.{INPUT_LAYER}.reshape_weight"
 _LORA_KEY = re.compile(r"transformer\.(?P<layer>.+)\.(?P<part>lora_[AB]\.weight|alpha)")
 
 
-def save_adapter(adapter: Adapter, path: Path, extra_header: dict[str, str] | None = None) -> None:
+def save_adapter(
+    adapter: Adapter, path: Path, extra_header: dict[str, str] | None = None, kind: str = ""
+) -> None:
     lora = dict(adapter.lora)
     tensors = {_BASE_PREFIX + key: weight.half() for key, weight in adapter.base_weights.items()}
     if (columns := adapter.seed_columns) is not None:
@@ -40,7 +43,7 @@ def save_adapter(adapter: Adapter, path: Path, extra_header: dict[str, str] | No
         tensors[f"transformer.{layer}.lora_B.weight"] = up
     tensors = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
     header = {_HEADER_KEY: adapter.config.model_dump_json()} | (extra_header or {})
-    write_bytes(path, safetensors.torch.save(tensors, header))
+    write_bytes(path, safetensors.torch.save(tensors, header), kind)
 
 
 def read_header(path: Path) -> dict[str, str]:

@@ -7,8 +7,8 @@ from typing import TypedDict
 
 from torch import Tensor
 
+from ..config.adapter import AdapterConfig
 from ..errors import StyleFlowError
-from .config import AdapterConfig
 
 INPUT_LAYER = "x_embedder"
 NO_ADAPTER = "none"  # the name of the empty adapter of a base that needs none
@@ -37,10 +37,10 @@ class Adapter:
     name: str = "the adapter"
     digest: str = ""
 
-    def get_provenance(self, model_name: str, strength: float, fp8: bool = False) -> Provenance:
+    def get_provenance(self, model_name: str, strength: float) -> Provenance:
         model_name = self.config.family if self.base_weights else model_name
         return Provenance(
-            model=f"{model_name} in fp8" if fp8 else model_name,
+            model=model_name,
             adapter=Path(self.name).name,
             adapter_digest=self.digest,
             strength=strength,

@@ -19,7 +19,7 @@ from ..storage.files import write_bytes
 from ..storage.outputs import InputPaths, check_outputs
 from .layout import lay_out_page
 from .page import PAGE_SIZES, Page, PageFormat
-from .pdf import encode_pdf, is_own_pdf
+from .pdf import encode_pdf
 from .piece import Piece, PieceLoader
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 MAX_LOOKS, MAX_PIECES = 64, 8
 PAGE_PIXEL_WIDTH = 2560
 _MAX_SHEET_PIXELS = 16_000_000
+_OUTPUT_KIND = "board"
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,9 @@ class Board:
     def save(self, path: str | os.PathLike[str], columns: int = 4) -> None:
         """Write a PDF with one page for each look, or an image of `render_sheet`."""
         if _is_pdf(Path(path)):
-            write_bytes(Path(path), encode_pdf(self.pages))
+            write_bytes(Path(path), encode_pdf(self.pages), _OUTPUT_KIND)
         else:
-            save_image(self.render_sheet(columns), Path(path))
+            save_image(self.render_sheet(columns), Path(path), _OUTPUT_KIND)
 
 
 def create_board(
@@ -130,10 +131,9 @@ def lay_out_board(
     return board
 
 
-def check_board_outputs(paths: Iterable[Path], inputs: InputPaths, overwrite: bool) -> None:
-    paths, inputs = list(paths), list(inputs)
-    check_outputs(dict.fromkeys(filter(_is_pdf, paths), is_own_pdf), inputs, overwrite)
-    check_image_outputs(itertools.filterfalse(_is_pdf, paths), inputs, overwrite)
+def check_board_output(path: Path, inputs: InputPaths, overwrite: bool) -> None:
+    check = check_outputs if _is_pdf(path) else check_image_outputs
+    check([path], _OUTPUT_KIND, inputs, overwrite)
 
 
 def _is_pdf(path: Path) -> bool:

@@ -6,13 +6,11 @@ ComfyUI has no PDF library, and Pillow's writer stores a page as one image.
 import io
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
 
 from PIL import Image
 
 from ..images.font import FONT_PATH, load_font, load_glyph_ids
 from ..images.preprocessing import Colour
-from ..storage import checksums
 from .page import Bitmap, Page, Rectangle, TextLine
 
 _CATALOG_ID, _PAGES_ID = 1, 2
@@ -27,10 +25,6 @@ def encode_pdf(pages: Sequence[Page]) -> bytes:
     lines = [e.text for page in pages for e in page.elements if isinstance(e, TextLine)]
     font = writer.add_font(sorted(set("".join(lines))))
     return writer.finish([writer.add_page(page, font) for page in pages])
-
-
-def is_own_pdf(path: Path) -> bool:
-    return checksums.has_valid_checksum(path.read_bytes())
 
 
 class _PdfWriter:
@@ -117,9 +111,7 @@ class _PdfWriter:
         page_tree = f"<</Type/Pages/Kids[{' '.join(pages)}]/Count {len(pages)}>>"
         self._objects[_PAGES_ID - 1] = page_tree.encode("ascii")
         self._objects[_CATALOG_ID - 1] = b"<</Type/Catalog/Pages %d 0 R>>" % _PAGES_ID
-        content = bytearray(
-            b"%PDF-1.4\n%\xe2\xe3\xcf\xd3\n%" + checksums.CHECKSUM_PLACEHOLDER + b"\n"
-        )
+        content = bytearray(b"%PDF-1.4\n%\xe2\xe3\xcf\xd3\n")
         size = len(self._objects) + 1
         cross_references = [b"xref\n0 %d\n0000000000 65535 f \n" % size]
         for object_id, body in enumerate(self._objects, 1):
@@ -127,7 +119,7 @@ class _PdfWriter:
             content += b"%d 0 obj\n%s\nendobj\n" % (object_id, body)
         trailer = b"trailer\n<</Size %d/Root %d 0 R>>\n" % (size, _CATALOG_ID)
         content += b"".join(cross_references) + trailer + b"startxref\n%d\n%%%%EOF\n" % len(content)
-        return checksums.fill_checksum(bytes(content))
+        return bytes(content)
 
 
 def _encode_text(text: str) -> str:

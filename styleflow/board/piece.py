@@ -22,14 +22,14 @@ from ..images.preprocessing import (
     load_masked_image,
     resize_and_pad,
 )
-from ..images.stored_instruction import read_stored_instruction
+from ..metadata.instruction import read_stored_instruction
 from ..text.articles import remove_article
 from ..text.instructions import get_garment_phrase
 from ..text.slots import Slot, find_slot
 
 if TYPE_CHECKING:
     from ..catalog import Catalog
-    from ..catalog.compatibility import GarmentScorer
+    from ..scoring.compatibility import GarmentScorer
 
 _THUMBNAIL_SIZE = (192, 256)
 _MAX_ENLARGED_SIDE, _ENLARGEMENT = 256, 4
@@ -98,7 +98,7 @@ class PieceLoader:
 
     def _classify(self, image: Image.Image) -> Slot:
         # Imported late: a board of named images needs no PyTorch.
-        from ..catalog.compatibility import GarmentScorer
+        from ..scoring.compatibility import GarmentScorer
 
         device = "cpu" if self._catalog is None else self._catalog.device
         self._scorer = self._scorer or GarmentScorer(device)

@@ -15,16 +15,16 @@ from PIL import Image
 from torch import Tensor
 
 from ..batching import ProgressCallback
+from ..config.sizes import EMBEDDING_LOAD_SIDE
 from ..errors import StyleFlowError
 from ..images import fingerprint
 from ..images.io import ImageInput, list_image_files, load_image
-from ..images.sizes import EMBEDDING_LOAD_SIDE
+from ..scoring.compatibility import SLOTS, get_packaged_head
+from ..scoring.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 from ..storage.files import get_cache_directory, warn_unwritable_cache, write_bytes
 from ..storage.hashing import hash_file, hash_values
 from ..text.slots import Slot
-from .compatibility import SLOTS, get_packaged_head
 from .search import find_nearest
-from .siglip import SIGLIP_MODEL_ID, SiglipEncoder
 
 MAX_PRODUCTS, MAX_PAIRED_PRODUCTS = 1_000_000, 5_000
 _FORMAT_VERSION = 1

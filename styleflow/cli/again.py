@@ -6,9 +6,9 @@ from typing import Annotated
 
 from tyro.conf import Positional
 
-from ..images.metadata import read_metadata
+from ..examples import resolve_example_path
 from ..images.output import check_image_outputs, save_image
-from ..storage.examples import resolve_example_path
+from ..metadata.png import read_metadata
 from ..tasks.grid_directory import GridDirectory
 from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments
 
@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> None:
     seed, mask = (path and resolve_example_path(path) for path in (args.seed, args.mask))
     metadata = read_metadata(image)
     saved_seed = GridDirectory(image.parent).get_seed_path(metadata.seed_digest)
-    check_image_outputs([args.output], [image, seed, mask, saved_seed], args.overwrite)
+    check_image_outputs([args.output], "again", [image, seed, mask, saved_seed], args.overwrite)
     pipeline = replace(args.model_args, strength=metadata.strength).load_pipeline()
-    save_image(pipeline.again(image, seed, mask), args.output)
+    save_image(pipeline.again(image, seed, mask), args.output, "again")
     print(args.output)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from tyro.conf import UseAppendAction
 
-from ..board.document import BoardSettings, check_board_outputs, create_board
-from ..storage.examples import resolve_example_path
+from ..board.document import BoardSettings, check_board_output, create_board
+from ..examples import resolve_example_path
 from .common import (
     NO_PREFIX,
     CatalogPath,
@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> None:
     args = parse_arguments(BoardArgs, "styleflow board", arguments)
     looks = [[resolve_example_path(path) for path in look] for look in args.look]
     args.settings.check(len(looks), map(len, looks))
-    check_board_outputs([args.output], [*itertools.chain(*looks), args.catalog], args.overwrite)
+    check_board_output(args.output, [*itertools.chain(*looks), args.catalog], args.overwrite)
     catalog = open_catalog(args.catalog, None) if args.catalog else None
     board = create_board(looks, catalog=catalog, **vars(args.settings))
     print_omissions(board.errors)

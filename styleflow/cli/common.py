@@ -13,12 +13,12 @@ import tyro
 from pydantic import ValidationError
 from tqdm import tqdm
 
-from ..adapter.config import format_validation_error
 from ..batching import ProgressCallback
+from ..config.validation import format_validation_error
 from ..errors import StyleFlowError, format_omissions
+from ..examples import resolve_example_path
 from ..images.io import list_image_files
 from ..runtime.process import defer_imports
-from ..storage.examples import resolve_example_path
 
 if TYPE_CHECKING:
     from ..catalog import Catalog
@@ -58,8 +58,6 @@ class ModelArgs:
     device: Device = None
     compile: bool = False
     """Apply torch.compile, for long GPU jobs. Each new image or batch size recompiles."""
-    fp8: bool = False
-    """Multiply in fp8, with torchao on an RTX 40 series or later. Use it with --compile."""
 
     def load_pipeline(self) -> "StyleFlow":
         # A large model's start-up is its weights, so it keeps the libraries' own import order.

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from ..sampling.options import SamplingOptions
-from ..storage.examples import resolve_example_path
-from ..storage.table_reader import TABLE_SUFFIXES, read_list
+from ..config.options import SamplingOptions
+from ..data.table_reader import TABLE_SUFFIXES, read_list
+from ..examples import resolve_example_path
 from ..tasks.contact_sheet import SheetLayout
 from ..tasks.explore import parse_instruction_lines, plan_exploration
 from .common import (

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
+from ..config.options import SamplingOptions
 from ..errors import StyleFlowError
+from ..examples import resolve_example_path
 from ..images.output import check_image_outputs, list_numbered_paths, save_image
-from ..sampling.options import SamplingOptions
-from ..storage.examples import resolve_example_path
 from ..tasks.finish import get_finish_template, read_instruction
 from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments, show_progress
 
@@ -41,7 +41,7 @@ def main(arguments: list[str]) -> None:
             "Put each instruction in quotes."
         )
     output_paths = list_numbered_paths(args.output, len(input_paths))
-    check_image_outputs(output_paths, input_paths, args.overwrite)
+    check_image_outputs(output_paths, "finish", input_paths, args.overwrite)
 
     from ..models.registry import resolve_model  # imports PyTorch, which would slow down --help
 
@@ -58,5 +58,5 @@ def main(arguments: list[str]) -> None:
             **dict(args.options),
         )
     for image, path in zip(images, output_paths, strict=True):
-        save_image(image, path)
+        save_image(image, path, "finish")
         print(path)

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from ..adapter.config import AdapterConfig
+from ..config.adapter import AdapterConfig
+from ..config.options import SamplingOptions
+from ..examples import resolve_example_path
 from ..images.io import open_image
 from ..images.output import check_image_outputs, list_numbered_paths, save_image
-from ..sampling.options import SamplingOptions
-from ..storage.examples import resolve_example_path
 from ..text.instructions import check_instruction
 from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments, show_progress
 
@@ -60,7 +60,7 @@ def main(arguments: list[str]) -> None:
     output_paths = list_numbered_paths(output, args.count)
     if mask:
         output_paths.append(output.with_name(f"{output.stem}-seed.png"))
-    check_image_outputs(output_paths, input_paths, args.overwrite)
+    check_image_outputs(output_paths, "generate", input_paths, args.overwrite)
 
     pipeline = args.model_args.load_pipeline()
     sizes = args.options.size, args.options.reference_size
@@ -79,5 +79,5 @@ def main(arguments: list[str]) -> None:
             **dict(args.options),
         )
     for image, path in zip(images + masked_seeds, output_paths, strict=True):
-        save_image(image, path)
+        save_image(image, path, "generate")
         print(path)

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
+from ..config.sizes import EMBEDDING_LOAD_SIDE
+from ..examples import resolve_example_path
 from ..images.io import load_image
-from ..images.sizes import EMBEDDING_LOAD_SIDE
-from ..storage.examples import resolve_example_path
 from .common import Device, open_catalog, parse_arguments
 
 

@@ -7,9 +7,9 @@ from typing import Annotated
 from tyro.conf import Positional, arg
 
 from ..board.document import BoardSettings
+from ..config.options import SamplingOptions
+from ..examples import resolve_example_path
 from ..images.io import is_image_input, open_image
-from ..sampling.options import SamplingOptions
-from ..storage.examples import resolve_example_path
 from ..tasks.outfit import OutfitRequest
 from .common import (
     NO_PREFIX,

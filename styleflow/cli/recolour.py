@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
+from ..examples import resolve_example_path
 from ..images.io import is_image_input
 from ..images.output import check_image_outputs, save_image
-from ..storage.examples import resolve_example_path
 from .common import OutputPath, Overwrite, parse_arguments
 
 
@@ -30,8 +30,8 @@ def main(arguments: list[str]) -> None:
     args = parse_arguments(RecolourArgs, "styleflow recolour", arguments)
     image, mask = resolve_example_path(args.image), args.mask and resolve_example_path(args.mask)
     swatch = resolve_example_path(Path(args.colour)) if is_image_input(args.colour) else None
-    check_image_outputs([args.output], [image, mask, swatch], args.overwrite)
+    check_image_outputs([args.output], "recolour", [image, mask, swatch], args.overwrite)
     from ..tasks.recolour import recolour_garment  # imports SciPy, which would slow down --help
 
-    save_image(recolour_garment(image, swatch or args.colour, mask), args.output)
+    save_image(recolour_garment(image, swatch or args.colour, mask), args.output, "recolour")
     print(args.output)

@@ -9,8 +9,8 @@ from pathlib import Path
 from bs4 import BeautifulSoup
 
 from ..errors import StyleFlowError
-from ..storage import table_reader as reader
-from ..storage.table_reader import Row, Schema, Table, normalize_header
+from . import table_reader as reader
+from .table_reader import Row, Schema, Table, normalize_header
 
 _LEVELS = ("high", "medium", "low", "template")
 _TEXT_FIELDS = ("instruction", *_LEVELS, "colour", "fit", "material", "details")

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..config.sizes import Size, find_nearest_size
 from ..errors import StyleFlowError
-from ..images.sizes import Size, find_nearest_size
 from ..storage.files import atomic_write, encode_text
-from ..storage.table_reader import read_rows
 from .discovery import find_tables
 from .pair import SPLITS, Pair
 from .scan import ImageInfo, find_near_duplicates, scan_images
 from .sources import BENCHMARK_SIZES, PairReader
 from .splits import assign_splits, cluster_pairs, find_leaks
+from .table_reader import read_rows
 
 _SAVED_FIELDS = (
     *("seed", "target", "dataset", "source", "row", "high", "medium", "low", "template"),
@@ -71,9 +71,9 @@ class PairDataset:
                 lines.append(f"  {first.origin} ({first.split}), {second.origin} ({second.split})")
         return "\n".join(lines)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, kind: str = "") -> None:
         """Write a JSONL table, including the splits, that `load_pairs` can read."""
-        with atomic_write(path) as temp_path, temp_path.open("wb") as file:
+        with atomic_write(path, kind) as temp_path, temp_path.open("wb") as file:
             for pair in self.pairs:
                 row = {name: getattr(pair, name) for name in _SAVED_FIELDS}
                 row["target_digest"] = self.get_digest(pair.target)

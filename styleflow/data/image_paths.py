@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..storage.decoding import decode_text
+from .decoding import decode_text
 
 _URL = re.compile(r"https?://[^?#]*", re.IGNORECASE)
 _DOWNLOAD_DIRECTORIES = ("", "images", "img")

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import StyleFlowError
-from ..storage.table_reader import Table
 from .columns import OUTFIT_MEMBERS, OUTFITS, PRODUCTS, get_unused_cells, iterate_clean_rows
 from .image_paths import ImageResolver
+from .table_reader import Table
 
 _MAX_OUTFIT_SIZE = 200
 

@@ -7,14 +7,14 @@ import sys
 from pathlib import Path
 
 from ..errors import StyleFlowError
-from ..storage.decoding import read_text
-from ..storage.table_reader import Table
 from ..text.categories import normalize_category
 from ..text.instructions import DETAIL_LEVELS, Attributes, build_instruction
 from .columns import BENCHMARK, SAVED_PAIRS
+from .decoding import read_text
 from .discovery import SPLIT_ALIASES, parse_split_name
 from .image_paths import ImageResolver
 from .pair import Pair
+from .table_reader import Table
 
 _TEMPLATE_PATTERN = re.compile(r"A photo of an? +(.+?) *, on white", re.IGNORECASE)
 _NUMBER_PATTERN = re.compile(r"[\d.]+")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import StyleFlowError
-from ..storage.table_reader import Table
 from . import columns as schemas
 from .outfits import Product, pair_products, read_outfits
 from .pair import Pair, SourceCells
 from .pair_builder import PairBuilder
 from .selection import describe_related_categories, format_categories, select_categories
+from .table_reader import Table
 
 BENCHMARK_SIZES = {"FashionVC": 128, "ExpReduced": 224, "FashionTaobao-TB": 512}  # square side
 

@@ -3,10 +3,10 @@
 import numpy as np
 from PIL import Image, ImageChops
 
+from ..config.sizes import Size
 from ..errors import StyleFlowError
 from .io import ImageInput, get_image_name, load_image
 from .masks import MASK_THRESHOLD, extract_mask, is_background_mask
-from .sizes import Size
 
 Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)

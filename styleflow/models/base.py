@@ -9,11 +9,11 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ..adapter.config import AdapterConfig
 from ..adapter.lora import merge_lora
 from ..adapter.weights import Adapter
-from ..text.folding import TextEmbeddings
-from .spec import FamilySpec
+from ..config.adapter import AdapterConfig
+from ..config.spec import FamilySpec
+from .text_embeddings import TextEmbeddings
 
 if TYPE_CHECKING:
     from diffusers import ModelMixin as Transformer

@@ -4,13 +4,13 @@ import torch
 from diffusers import AutoencoderKL
 from transformers import T5EncoderModel
 
-from ..adapter.config import AdapterConfig
 from ..adapter.weights import Adapter
+from ..config.adapter import AdapterConfig
+from ..config.spec import get_spec
 from . import hub
 from .base import Transformer
 from .flux1.architecture import FluxArchitecture
 from .flux1.text_encoder import T5TextEncoder
-from .spec import get_spec
 from .vae import VaeCodec
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ..adapter.config import AdapterConfig, MiniConfig
 from ..adapter.lora import get_layer_shapes
 from ..adapter.serialization import MINI_PATH, has_adapter_config, load_adapter
 from ..adapter.weights import NO_ADAPTER, Adapter
+from ..config.adapter import AdapterConfig, MiniConfig
 from ..errors import StyleFlowError
 from . import hub
 from .base import ModelFamily

@@ -8,8 +8,8 @@ from PIL import Image
 from torch import Tensor
 
 from ..images.tensors import images_to_tensor, tensor_to_images
+from ..runtime.overflow import check_finite
 from ..runtime.winograd import enable_winograd
-from ..sampling.flow import check_finite
 
 
 class VaeCodec:

@@ -1,9 +1,8 @@
-"""Quantize a frozen transformer: weight-only int8 and NF4 for training, and fp8 for sampling.
+"""Quantize a frozen transformer for training, to weight-only int8 or NF4.
 
 diffusers' quantized loading rejects CPUs and differs for single files, so layers are replaced here.
 """
 
-import importlib.util
 from typing import Literal
 
 import torch
@@ -11,7 +10,6 @@ from torch import Tensor, nn
 from torch.autograd.function import BackwardCFunction as Context
 from torch.nn import functional
 
-from ..errors import StyleFlowError
 from .gguf import GgufLinear
 
 
@@ -33,31 +31,6 @@ def quantize_blocks(
             )
             quantized.bias = layer.bias
             transformer.set_submodule(name, quantized.to(device))  # .to() quantizes NF4 weights
-
-
-def check_fp8_support(device: torch.device) -> None:
-    if device.type != "cuda" or torch.cuda.get_device_capability(device) < (8, 9):
-        raise StyleFlowError("fp8 needs an NVIDIA GPU of the RTX 40 series or later. Omit fp8.")
-    if not importlib.util.find_spec("torchao"):
-        raise StyleFlowError("fp8 needs: pip install torchao")
-
-
-def convert_to_fp8(transformer: nn.Module) -> None:
-    """Multiply in fp8 in the blocks, with one scale for each row. Merge any LoRA first."""
-    from torchao import quantization  # an optional dependency
-
-    if not all(w.is_cuda and w.dtype != torch.uint8 for w in transformer.parameters()):
-        raise StyleFlowError("fp8 needs unquantized weights that all fit on the GPU. Omit fp8.")
-    config = quantization.Float8DynamicActivationFloat8WeightConfig(
-        granularity=quantization.PerRow(), set_inductor_config=False
-    )
-    quantization.quantize_(transformer, config, _is_token_layer)
-
-
-def _is_token_layer(layer: nn.Module, name: str) -> bool:
-    """The modulation layers, named norm, process one row for each image and gain nothing."""
-    is_bf16_linear = type(layer) is nn.Linear and layer.weight.dtype == torch.bfloat16
-    return is_bf16_linear and "blocks" in name and "norm" not in name
 
 
 def _to_nf4(weight: Tensor, dtype: torch.dtype) -> nn.Linear:

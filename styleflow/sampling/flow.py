@@ -7,7 +7,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from ..errors import StyleFlowError
+from ..config.options import SamplingParams
+from ..config.spec import FamilySpec
+from ..runtime.overflow import check_finite
 
 VelocityFn = Callable[[Tensor, Tensor], Tensor]  # (latents, sigma) -> noise - data
 StepCallback = Callable[[int, Tensor], None]  # (step index, denoised estimate)
@@ -28,6 +30,11 @@ def get_sigmas(num_steps: int, shift: float, denoise: float = 1.0) -> Tensor:
     """Return num_steps + 1 noise levels, evenly spaced from `denoise` to 0 and then shifted."""
     sigmas = torch.linspace(denoise, 0, num_steps + 1, dtype=torch.float64)
     return apply_shift(sigmas, shift).float()
+
+
+def get_schedule(spec: FamilySpec, params: SamplingParams) -> Tensor:
+    shift = spec.get_shift(params.size, params.num_steps, params.shift)
+    return get_sigmas(params.num_steps, shift, params.denoise)
 
 
 def sample_noise(shape: Sequence[int], noise_seeds: Sequence[int]) -> Tensor:
@@ -89,12 +96,3 @@ def sample_euler(
 def compute_seed_guidance(seeded: Tensor, unseeded: Tensor, seed_guidance: float) -> Tensor:
     """Return the term that seed guidance adds to a velocity or a denoised prediction."""
     return (seed_guidance - 1) * (seeded - unseeded)
-
-
-def check_finite(tensor: Tensor, source: str) -> Tensor:
-    if not tensor.isfinite().all():
-        raise StyleFlowError(
-            f"{source} returned non-finite values, which decode to a black image. The usual cause "
-            "is overflow in fp16: run in bf16 or fp32, and lower any extreme strength or guidance."
-        )
-    return tensor

@@ -1,6 +1,5 @@
 """Sample latents from a family's transformer, with classifier-free and seed guidance."""
 
-import contextlib
 import functools
 import threading
 from collections.abc import Callable, Sequence
@@ -8,17 +7,13 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
-from torch.nn.attention import sdpa_kernel
 
+from ..config.options import SamplingParams
 from ..models.base import Conditioning, ModelFamily, ModulationCache, Transformer
-from ..runtime.attention import rank_attention_backends
+from ..models.text_embeddings import TextEmbeddings, stack_embeddings
 from ..runtime.cuda_graph import CudaGraphRunner, supports_cuda_graph
-from ..runtime.onednn import enable_onednn
-from ..runtime.quantization import convert_to_fp8
-from ..text.folding import TextEmbeddings, stack_embeddings
 from . import flow
 from .inpainting import InpaintingVelocity
-from .params import SamplingParams
 
 _MAX_CUDA_GRAPH_TOKENS = 2048  # a larger batch saturates the GPU without a graph
 
@@ -43,19 +38,13 @@ class Sampler:
     dtype: torch.dtype
     modulation: ModulationCache | None = None
     graph_runner: CudaGraphRunner | None = None
-    selects_attention: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def optimize(self, compile: bool, fp8: bool = False) -> None:
+    def optimize(self, compile: bool) -> None:
         """Enable the device's faster kernels. The weights must not change afterwards."""
         use_graph = supports_cuda_graph(self.transformer, self.device)
-        if fp8:
-            convert_to_fp8(self.transformer)
         if compile:
             self.transformer.compile_repeated_blocks(dynamic=False)
-            self.selects_attention = self.device.type == "cuda"
-        elif self.device.type == "cpu":
-            enable_onednn(self.transformer)
         if use_graph:
             self.graph_runner = CudaGraphRunner(self._get_forward_fn(), self.device)
 
@@ -66,7 +55,7 @@ class Sampler:
         params: SamplingParams,
         on_step: flow.StepCallback | None = None,
     ) -> Tensor:
-        sigmas = self.family.spec.get_sigmas(params)
+        sigmas = flow.get_schedule(self.family.spec, params)
         model_steps = flow.select_model_steps(sigmas, params.num_model_calls)
         velocity_fn = self.create_velocity_fn(inputs, params, sigmas[model_steps])
         latents = noise = inputs.noise.to(self.device)
@@ -102,12 +91,10 @@ class Sampler:
         if self.graph_runner and token_count <= _MAX_CUDA_GRAPH_TOKENS:
             forward_fn = self.graph_runner
 
-        select_attention = self._create_attention_context(conditioning.text, params)
-
         def velocity_fn(latents: Tensor, sigma: Tensor) -> Tensor:
             batch = latents.repeat(len(branches), 1, 1, 1).to(self.dtype)
             # The cached modulation outputs are shared between threads.
-            with self._lock, select_attention():
+            with self._lock:
                 transformer = functools.partial(forward_fn, next(modulation_outputs, None))
                 output = self.family.predict_velocity(transformer, batch, sigma, conditioning)
             velocities = dict(zip(branches, output.chunk(len(branches)), strict=True))
@@ -117,17 +104,6 @@ class Sampler:
             return guided + flow.compute_seed_guidance(positive, unseeded, params.seed_guidance)
 
         return velocity_fn
-
-    def _create_attention_context(
-        self, text: TextEmbeddings, params: SamplingParams
-    ) -> Callable[[], contextlib.AbstractContextManager[object]]:
-        if not self.selects_attention or not text.log_counts.any():  # no bias, so any kernel works
-            return contextlib.nullcontext
-        (row_count, text_length), config = text.log_counts.shape, self.transformer.config
-        token_count = text_length + self.family.spec.count_image_tokens(params.size)
-        shape = row_count, config.num_attention_heads, token_count, config.attention_head_dim
-        backends = rank_attention_backends(shape, self.dtype, self.device)
-        return lambda: sdpa_kernel(list(backends), set_priority=True)
 
     def _get_forward_fn(self) -> Callable:
         # A bound method would form a reference cycle via `graph_runner`, and retain the weights.

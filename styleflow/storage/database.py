@@ -9,6 +9,18 @@ from pathlib import Path
 from ..errors import StyleFlowError
 
 
+def has_tables(path: Path, *tables: str) -> bool:
+    """Return whether `path` is a `Database` with all of `tables`, without creating them."""
+    uri = f"{path.absolute().as_uri()}?mode=rw"  # unlike ro, can roll back a hot journal
+    try:
+        with contextlib.closing(sqlite3.connect(uri, uri=True)) as connection:
+            [version] = connection.execute("PRAGMA user_version").fetchone()
+            names = {name for [name] in connection.execute("SELECT name FROM sqlite_master")}
+    except sqlite3.DatabaseError:
+        return False
+    return version > 0 and set(tables) <= names
+
+
 class Database:
     """One connection, shared between threads under a lock."""
 

@@ -13,24 +13,40 @@ from pathlib import Path
 import filelock
 
 from ..errors import StyleFlowError
+from .hashing import hash_file
+from .ownership import record_output
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, which is renamed to `path` if the block raises no exception."""
+def atomic_write(path: Path, kind: str = "") -> Iterator[Path]:
+    """Yield a temporary path, which is renamed to `path` if the block raises no exception.
+
+    With a `kind`, the file is recorded as an output, which `check_outputs` lets that kind replace.
+    """
     temp_path = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temp_path
         with temp_path.open("rb+") as file:
             os.fsync(file.fileno())
-        temp_path.replace(path)
+        if kind:
+            record_output(path, kind, hash_file(temp_path))
+        _replace_file(temp_path, path)
     except OSError as error:
         cause = f"{path} could not be written ({error.strerror or error})"
         raise StyleFlowError(f"{cause}. Free some disk space, or choose a writable path.") from None
     finally:
         with contextlib.suppress(OSError):
             temp_path.unlink()
+
+
+def _replace_file(source: Path, path: Path) -> None:
+    try:
+        source.replace(path)
+    except PermissionError:  # Windows cannot replace a file that a viewer has open
+        raise StyleFlowError(
+            f"{path} is open in another program, or is read-only. Close it, and run again."
+        ) from None
 
 
 def encode_text(text: str) -> bytes:
@@ -43,17 +59,17 @@ def to_display_text(text: str) -> str:
     return re.sub(r"[\ud800-\udfff]", "\ufffd", text)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    with atomic_write(path) as temp_path:
+def write_bytes(path: Path, content: bytes, kind: str = "") -> None:
+    with atomic_write(path, kind) as temp_path:
         temp_path.write_bytes(content)
 
 
-def write_text(path: Path, text: str) -> None:
-    write_bytes(path, encode_text(text))
+def write_text(path: Path, text: str, kind: str = "") -> None:
+    write_bytes(path, encode_text(text), kind)
 
 
-def write_json(path: Path, content: object) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+def write_json(path: Path, content: object, kind: str = "") -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n", kind)
 
 
 @contextlib.contextmanager

@@ -1,54 +1,61 @@
 """The check that every command applies to its output paths before it starts any slow work."""
 
+import functools
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ..errors import StyleFlowError
+from .ownership import OutputManifest
 
-# Returns whether an existing file is StyleFlow's own, unedited output of one kind.
-Recognizer = Callable[[Path], bool]
 InputPaths = Iterable[str | os.PathLike[str] | None]
 _FileId = tuple[int, int] | str
 
 
 def check_outputs(
-    outputs: Mapping[Path, Recognizer], inputs: InputPaths, overwrite: bool = False
+    outputs: Iterable[Path],
+    kind: str,
+    inputs: InputPaths,
+    overwrite: bool = False,
+    resumed: Collection[Path] = (),
 ) -> None:
     """Raise unless every path of `outputs` can be written without losing data.
 
-    An input is never replaced. A file that its recognizer rejects is replaced only with
-    `overwrite`, and never inside an input directory. Nonexistent `inputs` are ignored.
+    An input is never replaced. A file that is not unedited output of `kind` is replaced only with
+    `overwrite`, and never inside an input directory. Nonexistent `inputs` are ignored. `resumed`
+    lists the outputs, such as a database, whose content the caller has validated and will keep.
     """
-    for parent in {path.parent for path in outputs}:
-        check_output_directory(parent)
     # `realpath` also resolves "missing/../file", which exists once the parents are created.
     real_paths = {path: Path(os.path.realpath(path)) for path in outputs}
-    existing_paths = [path for path in outputs if os.path.exists(real_paths[path])]
+    for parent in {path.parent for path in real_paths}:
+        check_output_directory(parent)
+    existing_paths = {path: real for path, real in real_paths.items() if os.path.exists(real)}
     if not existing_paths:
         return
     input_ids = {_get_file_id(path) for path in inputs if path and os.path.exists(path)}
-    foreign_paths = []
-    for path in existing_paths:
-        real_path = real_paths[path]
+    read_manifest, conflicts = functools.cache(OutputManifest), []
+    for path, real_path in existing_paths.items():
         if not real_path.is_file():
             raise StyleFlowError(f"{path} exists and is not a regular file. Choose another output.")
         if _get_file_id(real_path) in input_ids:
             raise StyleFlowError(
                 f"{path} is an input, and would be overwritten. Choose another output."
             )
-        if is_recognized(real_path, outputs[path]):
+        existing_kind = read_manifest(real_path.parent).find_kind(real_path.name)
+        if existing_kind == kind or path in resumed:
             continue
         if input_ids.intersection(map(_get_file_id, real_path.parents)):
             raise StyleFlowError(
                 f"{path} is in an input directory, and would be overwritten. Choose another output."
             )
-        foreign_paths.append(path)
-    if foreign_paths and not overwrite:
-        others = f" (and {len(foreign_paths) - 1} more)" if len(foreign_paths) > 1 else ""
+        conflicts.append((path, existing_kind))
+    if conflicts and not overwrite:
+        (path, existing_kind), count = conflicts[0], len(conflicts)
+        cause = "StyleFlow has no record of writing it, or it has been edited"
         raise StyleFlowError(
-            f"{foreign_paths[0]}{others} exists, and StyleFlow did not write it or it has been "
-            "edited. Choose another output, or pass --overwrite to replace it."
+            f"{path}{f' (and {count - 1} more)' if count > 1 else ''} exists, and "
+            f"{f'is the output of {existing_kind}' if existing_kind else cause}. "
+            "Choose another output, or pass --overwrite to replace it."
         )
 
 
@@ -60,14 +67,6 @@ def check_output_directory(directory: Path) -> None:
         raise StyleFlowError(f"{ancestor} is a file, not a directory. Choose another output.")
     if not ancestor or not os.access(ancestor, os.W_OK):
         raise StyleFlowError(f"{directory} cannot be written to. Choose another output.")
-
-
-def is_recognized(path: Path, recognizer: Recognizer) -> bool:
-    """A file that is missing, unreadable or malformed is not recognized."""
-    try:
-        return recognizer(path)
-    except (OSError, ValueError):
-        return False
 
 
 def _get_file_id(path: str | os.PathLike[str]) -> _FileId:

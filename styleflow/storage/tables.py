@@ -12,19 +12,23 @@ _FORMULA_PREFIXES = ("=", "+", "-", "@")
 _SIGNED_NUMBER = re.compile(r"[+-][\d.,]*%?")
 
 
-def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+def write_rows(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], kind: str = ""
+) -> None:
     """Write a CSV in which formula-like text is escaped."""
     records = ([escape_formula(row.get(column, "")) for column in columns] for row in rows)
-    write_records(path, columns, records)
+    write_records(path, columns, records, kind)
 
 
-def write_records(path: Path, headers: Sequence[str], records: Iterable[Sequence[object]]) -> None:
+def write_records(
+    path: Path, headers: Sequence[str], records: Iterable[Sequence[object]], kind: str = ""
+) -> None:
     """Write cells verbatim, after a UTF-8 byte-order mark."""
     buffer = io.StringIO()
     writer = csv.writer(buffer)
     writer.writerow(headers)
     writer.writerows(records)
-    write_text(path, "\ufeff" + buffer.getvalue())
+    write_text(path, "\ufeff" + buffer.getvalue(), kind)
 
 
 def escape_formula(cell: object) -> object:

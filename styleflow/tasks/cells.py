@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from ..adapter.config import AdapterConfig
+from ..config.adapter import AdapterConfig
+from ..config.options import SamplingOptions, get_seed_size
 from ..errors import StyleFlowError
 from ..images.io import ImageInput
-from ..images.metadata import ImageMetadata, attach_metadata
 from ..images.output import save_image
 from ..images.preprocessing import load_seed
-from ..sampling.options import SamplingOptions, get_seed_size
+from ..metadata.png import ImageMetadata, attach_metadata
 from ..storage.hashing import hash_pixels
 from ..text.interpretation import Interpreter, interpret_instruction
 from ..text.slots import Slot
@@ -22,7 +22,7 @@ from .grid_directory import GridDirectory
 
 if TYPE_CHECKING:  # these import PyTorch, which would slow down --help
     from ..adapter.weights import Provenance
-    from ..catalog.compatibility import GarmentScorer
+    from ..scoring.compatibility import GarmentScorer
 
 MAX_BEST_OF = 16
 Cell = dict[Path, ImageMetadata]  # the candidates, of which one is saved

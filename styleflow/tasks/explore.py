@@ -13,13 +13,13 @@ from PIL import Image
 from ..batching import ProgressCallback
 from ..errors import StyleFlowError
 from ..images.io import ImageInput, get_image_name, list_image_files
-from ..images.metadata import attach_png_text
 from ..images.output import save_image
+from ..metadata.png import attach_png_text
 from ..storage.files import lock_directory
 from ..storage.outputs import InputPaths
 from .cells import Cell, CellGenerator, PreparedSeed, check_best_of
 from .contact_sheet import SheetLayout, Tile
-from .grid_directory import MANIFEST_FILENAME, GridDirectory, ManifestRow
+from .grid_directory import GRID_KIND, MANIFEST_FILENAME, GridDirectory, ManifestRow
 
 MAX_CELLS = 100_000
 
@@ -125,7 +125,7 @@ def run_exploration(
             raise StyleFlowError(f"No seed could be read. {result.errors[0]}")
         for index, sheet in enumerate(layout.render_sheets(tile_rows)):
             result.sheets.append(directory.get_sheet_path(index))
-            save_image(attach_png_text(sheet, generator.png_text), result.sheets[-1])
+            save_image(attach_png_text(sheet, generator.png_text), result.sheets[-1], GRID_KIND)
     result.errors += [f"{path} is not an image." for path in collection.non_image_paths]
     return result
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import StyleFlowError
 from ..images.io import ImageInput
-from ..images.stored_instruction import read_stored_instruction
+from ..metadata.instruction import read_stored_instruction
 
 if TYPE_CHECKING:  # the module imports PyTorch, which would slow down --help
     from ..models.base import ModelFamily

@@ -12,15 +12,16 @@ from ..batching import ProgressCallback
 from ..board.document import (
     PAGE_PIXEL_WIDTH,
     BoardSettings,
-    check_board_outputs,
     lay_out_board,
 )
+from ..board.pdf import encode_pdf
 from ..board.piece import Piece, PieceLoader
 from ..errors import StyleFlowError
 from ..images.io import ImageInput, get_image_name, is_image_input
-from ..images.metadata import attach_png_text
 from ..images.output import save_image
-from ..storage.files import lock_directory
+from ..metadata.png import attach_png_text
+from ..storage.files import lock_directory, write_bytes
+from ..storage.outputs import check_outputs
 from ..text.slots import list_complements
 from .cells import Cell, CellGenerator, PreparedSeed, check_best_of
 from .grid_directory import GridDirectory
@@ -30,6 +31,7 @@ if TYPE_CHECKING:  # the module imports PyTorch, which would slow down --help
     from ..catalog import Catalog
 
 PDF_FILENAME = "looks.pdf"
+_OUTPUT_KIND = "outfit"
 _ATTEMPT_STRIDE = 2000  # between the noise seeds of attempts; above MAX_LOOKS * MAX_BEST_OF
 
 
@@ -71,8 +73,7 @@ class OutfitRequest:
         sources = [self.seed, self.mask, *filter(is_image_input, self.pieces)]
         inputs = [get_image_name(source, "") for source in sources if source is not None]
         outputs = [*_list_board_paths(output_directory, self), output_directory / PDF_FILENAME]
-        check_board_outputs(outputs, inputs, overwrite)
-        AttemptCounts.check_output(output_directory, overwrite)
+        check_outputs(outputs, _OUTPUT_KIND, inputs, overwrite)
 
 
 @dataclass
@@ -130,9 +131,13 @@ def run_outfit(
             board_looks.append([pieces[index] for index in sorted(pieces)])
         board = lay_out_board(board_looks, request.settings, loader.errors)
         for page, path in zip(board.pages, result.boards, strict=True):
-            save_image(attach_png_text(page.rasterize(PAGE_PIXEL_WIDTH), generator.png_text), path)
+            save_image(
+                attach_png_text(page.rasterize(PAGE_PIXEL_WIDTH), generator.png_text),
+                path,
+                _OUTPUT_KIND,
+            )
         board.pages = [board.pages[number - 1] for number in request.export] or board.pages
-        board.save(result.pdf)
+        write_bytes(result.pdf, encode_pdf(board.pages), _OUTPUT_KIND)
     result.errors = board.errors
     return result
 

@@ -7,28 +7,25 @@ from typing import Literal
 
 from pydantic import NonNegativeInt, ValidationError
 
-from ..adapter.config import FrozenModel
+from ..config.validation import FrozenModel
 from ..errors import StyleFlowError
 from ..storage.files import write_text
-from ..storage.outputs import check_outputs, is_recognized
-from ..storage.recognizers import match_json
 from ..text.slots import find_slot
 
 _FILENAME = "outfit.json"
-_is_own_file = match_json("format_version", "attempts")
 
 PieceKey = tuple[int, str]  # (look index, instruction)
 
 
 class _AttemptFile(FrozenModel):
     format_version: Literal[1] = 1
-    attempts: dict[str, NonNegativeInt] = {}  # keyed by "SEED_DIGEST/LOOK_INDEX/INSTRUCTION"
+    attempts: dict[str, NonNegativeInt]  # keyed by "SEED_DIGEST/LOOK_INDEX/INSTRUCTION"
 
 
 class AttemptCounts:
     def __init__(self, directory: Path, seed_digest: str) -> None:
         self._path, self._seed_digest = directory / _FILENAME, seed_digest
-        content = self._path.read_bytes() if is_recognized(self._path, _is_own_file) else "{}"
+        content = self._path.read_bytes() if self._path.exists() else '{"attempts": {}}'
         try:
             self._counts = _AttemptFile.model_validate_json(content).attempts
         except ValidationError:
@@ -36,10 +33,6 @@ class AttemptCounts:
                 f"{self._path} has been edited, or is from a later version. Delete it to return "
                 "to each piece's first attempt, or update StyleFlow."
             ) from None
-
-    @staticmethod
-    def check_output(directory: Path, overwrite: bool) -> None:
-        check_outputs({directory / _FILENAME: _is_own_file}, (), overwrite)
 
     def get_count(self, look_index: int, instruction: str) -> int:
         return self._counts.get(self._get_key(look_index, instruction), 0)

@@ -8,8 +8,8 @@ from ..errors import StyleFlowError
 from ..images.colour import crop_centre, find_main_colour, lab_to_rgb, rgb_to_lab
 from ..images.cutout import cut_out_garment
 from ..images.io import ImageInput, get_image_name, is_image_input
-from ..images.metadata import attach_metadata, find_metadata
 from ..images.preprocessing import Colour, apply_mask, load_garment_image, load_masked_image
+from ..metadata.png import attach_metadata, find_metadata
 from ..storage.hashing import hash_pixels
 from ..text.colours import NAMED_COLOURS, parse_colour, replace_colour
 

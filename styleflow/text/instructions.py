@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from ..adapter.config import AdapterConfig
+from ..config.adapter import AdapterConfig
+from ..config.spec import get_spec
 from ..errors import StyleFlowError
-from ..models.spec import get_spec
 from .articles import add_article
 from .categories import expand_categories, find_category, find_requested_categories
 from .sentences import extract_garment_phrase
@@ -65,14 +65,6 @@ def format_prompt(text: str, config: AdapterConfig) -> str:
 def is_literal(text: str) -> bool:
     """Return whether `text` is a complete prompt, which is used as written."""
     return bool(_PROMPT_PREFIX.match(_normalize_text(text)))
-
-
-def is_rewritten(text: str) -> bool:
-    """Return whether `format_prompt` changes more than the prefix and the article of `text`."""
-    text = _normalize_text(text)
-    if not text or is_literal(text):
-        return False
-    return extract_garment_phrase(text) != add_article(text)
 
 
 def check_readable(text: str) -> None:

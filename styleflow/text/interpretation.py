@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 
 from PIL import Image
 
-from ..adapter.config import AdapterConfig
+from ..config.adapter import AdapterConfig
+from ..config.options import SamplingOptions
 from ..errors import StyleFlowError
-from ..sampling.options import SamplingOptions
 from . import spelling
 from .articles import remove_article
 from .categories import find_category, find_garment_noun, split_subject

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from ..adapter.config import AdapterConfig
+from ..config.adapter import AdapterConfig
 from .categories import expand_categories, find_category
 from .instructions import get_garment_phrase, is_supported
 

@@ -70,6 +70,21 @@ def test_edited_results_are_the_users(table_path, scoring_arguments, directory):
         main(to_argv(table_path, *scoring_arguments))
 
 
+@pytest.mark.parametrize("name", ["items.csv", "comparison.csv", "to-generate.csv"])
+def test_edited_value_is_kept(name, table_path, scoring_arguments, directory):
+    scores = directory / "scores"
+    main(to_argv(table_path, *scoring_arguments))
+    arguments = {
+        "items.csv": (table_path, *scoring_arguments),
+        "comparison.csv": ("compare", scores, "-o", scores),
+        "to-generate.csv": (table_path, "-o", scores, "--export-list"),
+    }[name]
+    main(to_argv(*arguments))
+    (scores / name).write_bytes((scores / name).read_bytes().replace(b"\npairs,", b"\nmine,", 1))
+    with expect_refusal(scores / name, f"{name} exists"):
+        main(to_argv(*arguments))
+
+
 def test_generation_keeps_a_users_settings_file(
     table_path, flux_directory, adapter_path, directory
 ):

@@ -9,7 +9,7 @@ from PIL import Image
 
 from evaluation.speed.graphs import SAMPLER_INPUTS
 from styleflow import StyleFlowError
-from styleflow.images.metadata import read_metadata
+from styleflow.metadata.png import read_metadata
 from tests.support.graphs import OTHER_SEED_NAME
 from tests.support.paths import EXAMPLES_DIRECTORY
 from tests.support.synthetic_data import max_pixel_diff

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from styleflow import StyleFlow, StyleFlowError
+from styleflow.config.options import SamplingOptions, resolve_options
 from styleflow.generator import GenerationRequest
-from styleflow.sampling.options import SamplingOptions, resolve_options
 from tests.support.graphs import KLEIN_ADAPTER_NAME, ProbeGraph, compute_relative_error
 from tests.support.paths import OTHER_SEED_PATH, SEED_PATH
 from tests.support.synthetic_data import max_pixel_diff
@@ -25,7 +25,9 @@ def sample_headless(pipeline, seed_paths, **option_values):
     params = resolve_options(options, pipeline.config, has_negative=False)
     seed, *references = (pipeline.prepare(path, None, SIZE, REFERENCE_SIZE) for path in seed_paths)
     request = GenerationRequest(seed, INSTRUCTION, NOISE_SEED, references=references)
-    return pipeline.sampler.sample(pipeline.encode_requests([request], options, params), params)
+    return pipeline.generator.sampler.sample(
+        pipeline.generator.encode_requests([request], options, params), params
+    )
 
 
 def add_reference(graph, conditioning, image):

@@ -8,8 +8,8 @@ from PIL import Image
 
 from styleflow import StyleFlow
 from styleflow.cli import generate
+from styleflow.config.options import SamplingOptions, resolve_options
 from styleflow.generator import GenerationRequest
-from styleflow.sampling.options import SamplingOptions, resolve_options
 from tests.support.graphs import OTHER_SEED_NAME
 from tests.support.paths import EXAMPLES_DIRECTORY, OTHER_SEED_PATH, SEED_PATH
 from tests.support.processes import to_argv
@@ -22,15 +22,15 @@ NOISE_SEED = 3
 
 def sample_headless(pipeline, **option_values):
     options = SamplingOptions(**option_values)
-    sampler, params = pipeline.select_sampler(options)
+    sampler, params = pipeline.generator.select_sampler(options)
     seed = pipeline.prepare(SEED_PATH, size=params.size)
     request = GenerationRequest(seed, INSTRUCTION, NOISE_SEED)
-    return sampler.sample(pipeline.encode_requests([request], options, params), params)
+    return sampler.sample(pipeline.generator.encode_requests([request], options, params), params)
 
 
 def compute_normalized_latent(graph, pipeline, link=None):
     """ComfyUI's LATENT is in the VAE's scale; the pipeline's latents are normalized."""
-    return pipeline.vae.normalize(graph.compute_tensor(link))
+    return pipeline.generator.vae.normalize(graph.compute_tensor(link))
 
 
 def assert_parity(graph, pipeline, **option_values):
@@ -109,9 +109,11 @@ def test_inpainting_matches_pipeline(flux_graph, flux_pipeline):
     mask.paste(255, (0, 64, 96, 128))
     seed, start = (pipeline.prepare(path, size=size) for path in (SEED_PATH, OTHER_SEED_PATH))
     request = GenerationRequest(seed, INSTRUCTION, NOISE_SEED, start=start, redraw=mask)
-    inputs = pipeline.encode_requests([request], options, params)
+    inputs = pipeline.generator.encode_requests([request], options, params)
     # The stock VAE Encode rounds differently, so both samplers start from its latents.
     torch.testing.assert_close(start_latents, inputs.start_latents, atol=1e-2, rtol=0)
     inputs.start_latents = start_latents
-    torch.testing.assert_close(actual, pipeline.sampler.sample(inputs, params), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        actual, pipeline.generator.sampler.sample(inputs, params), atol=1e-4, rtol=0
+    )
     torch.testing.assert_close(actual[:, :, :8], start_latents[:, :, :8], atol=1e-4, rtol=0)

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from styleflow.config.klein import FINISH_TEMPLATE, MATCH_TEMPLATE
 from styleflow.images.segmentation import segment_garment
-from styleflow.models.flux2.defaults import FINISH_TEMPLATE, MATCH_TEMPLATE
 from tests.support.paths import REPOSITORY_ROOT
 from tests.support.synthetic_data import max_pixel_diff
 

@@ -10,8 +10,8 @@ import torch
 import tyro
 from PIL import Image
 
+from styleflow.config.klein import FINISH_TEMPLATE, MATCH_TEMPLATE
 from styleflow.models.flux2 import family as klein
-from styleflow.models.flux2.defaults import FINISH_TEMPLATE, MATCH_TEMPLATE
 from tests.release.workspace import run_command
 from tests.support.paths import EXAMPLES_DIRECTORY, REPOSITORY_ROOT, SEED_PATH
 from tests.support.synthetic_data import read_table, write_table

@@ -7,11 +7,11 @@ from PIL import Image
 
 from styleflow import StyleFlow, StyleFlowError
 from styleflow.__main__ import main
+from styleflow.config.options import SamplingOptions
 from styleflow.generator import GenerationRequest
-from styleflow.images.metadata import read_metadata
 from styleflow.images.segmentation import compute_garment_colour
+from styleflow.metadata.png import read_metadata
 from styleflow.models.base import ModelFamily
-from styleflow.sampling.options import SamplingOptions
 from tests.support.paths import EXAMPLES_DIRECTORY, OTHER_SEED_PATH, SEED_PATH
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import max_pixel_diff
@@ -60,10 +60,10 @@ def test_seed_and_text_encodings_are_cached(flux_pipeline, monkeypatch):
         pytest.fail("a cached input was encoded again")
 
     flux_pipeline.generate(SEED_PATH, "cached jeans")
-    monkeypatch.setattr(flux_pipeline.vae, "encode", fail_encoding)
+    monkeypatch.setattr(flux_pipeline.generator.vae, "encode", fail_encoding)
     assert flux_pipeline.generate(SEED_PATH, "a new skirt")
     monkeypatch.undo()
-    monkeypatch.setattr(flux_pipeline.text_encoder, "encode", fail_encoding)
+    monkeypatch.setattr(flux_pipeline.generator.text_encoder, "encode", fail_encoding)
     assert flux_pipeline.generate(Image.new("RGB", (9, 9), "pink"), "cached jeans")
 
 
@@ -170,7 +170,7 @@ def test_command_numbers_variants_and_saves_the_prepared_seed(
 def test_denoise_without_a_start_image_is_rejected_by_every_entry_point(flux_pipeline, directory):
     request = GenerationRequest(flux_pipeline.prepare(SEED_PATH), "jeans", noise_seed=0)
     with pytest.raises(StyleFlowError, match="denoise is 0.5, which requires an initial image"):
-        next(flux_pipeline.generate_images([request], SamplingOptions(denoise=0.5)))
+        next(flux_pipeline.generator.generate_images([request], SamplingOptions(denoise=0.5)))
     with pytest.raises(StyleFlowError, match="denoise is 0.5, which requires an initial image"):
         flux_pipeline.explore(SEED_PATH, "jeans", directory / "grid", denoise=0.5)
     assert not (directory / "grid").exists()

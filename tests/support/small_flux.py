@@ -13,10 +13,10 @@ from diffusers import (
 
 from evaluation.speed.random_flux import save_flux
 from styleflow.adapter import serialization
-from styleflow.adapter.config import AdapterConfig, Folding
 from styleflow.adapter.lora import get_layer_shapes
 from styleflow.adapter.weights import Adapter
-from styleflow.models.spec import FLUX1_SPEC
+from styleflow.config.adapter import AdapterConfig, Folding
+from styleflow.config.spec import FLUX1_SPEC
 
 TRANSFORMER = {
     "num_layers": 1,

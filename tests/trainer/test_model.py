@@ -2,9 +2,9 @@ import torch
 from diffusers import FluxTransformer2DModel
 
 from styleflow import StyleFlow
-from styleflow.adapter.config import AdapterConfig
 from styleflow.adapter.lora import get_layer_shapes
 from styleflow.adapter.serialization import MINI_PATH, load_adapter
+from styleflow.config.adapter import AdapterConfig
 from styleflow.models.flux1.family import Flux1Family
 from tests.support.paths import SEED_PATH
 from tests.support.processes import to_argv

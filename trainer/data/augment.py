@@ -4,9 +4,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from scipy import ndimage
 
+from styleflow.config.sizes import Size
 from styleflow.images.preprocessing import Colour, resize_and_pad
 from styleflow.images.segmentation import fill_enclosed_area, segment_garment
-from styleflow.images.sizes import Size
 
 
 def augment_seed(

@@ -16,16 +16,16 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from tqdm import tqdm
 
+from styleflow.config.sizes import Size
 from styleflow.errors import StyleFlowError
 from styleflow.images.preprocessing import load_garment_image, prepare_seed, resize_and_pad
-from styleflow.images.sizes import Size
 from styleflow.models.base import TextEncoder
+from styleflow.models.text_embeddings import TextEmbeddings
 from styleflow.runtime.devices import dispatch_modules
 from styleflow.storage.files import check_disk_space, format_byte_count, get_cache_directory
 from styleflow.storage.hashing import hash_values
 from styleflow.storage.outputs import check_output_directory
 from styleflow.storage.tensor_cache import TensorCache
-from styleflow.text.folding import TextEmbeddings
 from styleflow.text.instructions import format_prompt
 
 from ..plan import TrainingPlan

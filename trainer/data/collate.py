@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pixel_unshuffle
 
-from styleflow.images.sizes import Size
+from styleflow.config.sizes import Size
 from styleflow.models.base import Conditioning
+from styleflow.models.text_embeddings import MASKED_LOGIT, TextEmbeddings, stack_embeddings
 from styleflow.sampling.flow import sample_noise
-from styleflow.text.folding import MASKED_LOGIT, TextEmbeddings, stack_embeddings
 
 from ..plan import TrainingPlan
 from .cache import STATISTICS_SAMPLE_COUNT, EncodingCache, ImageVariant

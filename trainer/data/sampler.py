@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from styleflow.config.sizes import Size
 from styleflow.data.pair import Pair
-from styleflow.images.sizes import Size
 from styleflow.sampling.flow import apply_shift
 from styleflow.text.instructions import DETAIL_LEVELS
 

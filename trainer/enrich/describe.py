@@ -3,9 +3,9 @@
 import functools
 import re
 
-from styleflow.adapter.config import FrozenModel
+from styleflow.config.validation import FrozenModel
+from styleflow.html_pages import encode_data_url
 from styleflow.images.io import load_image
-from styleflow.storage.html import encode_data_url
 from styleflow.text.categories import find_garment_noun, find_requested_categories
 from styleflow.text.instructions import Attributes, build_instruction
 

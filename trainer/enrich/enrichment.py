@@ -10,12 +10,10 @@ from styleflow.data.dataset import PairDataset, load_pairs
 from styleflow.data.discovery import find_tables
 from styleflow.data.pair import Pair, SourceCells
 from styleflow.errors import StyleFlowError
-from styleflow.storage.checksums import write_text_with_checksum
-from styleflow.storage.database import Database
-from styleflow.storage.files import lock_directory
-from styleflow.storage.html import render_template
-from styleflow.storage.outputs import Recognizer, check_outputs, is_recognized
-from styleflow.storage.recognizers import match_sqlite, match_text
+from styleflow.html_pages import render_template
+from styleflow.storage.database import Database, has_tables
+from styleflow.storage.files import lock_directory, write_text
+from styleflow.storage.outputs import check_outputs
 
 from .client import CacheMiss, VlmClient
 from .config import EnrichArgs
@@ -28,7 +26,7 @@ CREATE TABLE written (pair TEXT PRIMARY KEY, cells TEXT)
 """
 _REVIEW_TEMPLATE = Path(__file__).with_name("review.html")
 _MAX_REVIEW_ROWS = 2000
-_is_own_cache = match_sqlite("answers", "written")
+_OUTPUT_KIND = "enrich"
 
 
 def enrich_pairs(args: EnrichArgs) -> None:
@@ -37,14 +35,11 @@ def enrich_pairs(args: EnrichArgs) -> None:
             raise StyleFlowError(f"{flag} must be >= 1, got {value}.")
     table_path, cache_path = args.output / "pairs.csv", args.output / "answers.sqlite"
     review_path = args.output / "review.html"
-    # pairs.csv is meant to be edited, so it is recognized by the cache beside it.
-    has_cache = is_recognized(cache_path, _is_own_cache)
-    recognizers: dict[Path, Recognizer] = {
-        table_path: lambda _: has_cache,
-        cache_path: _is_own_cache,
-        review_path: match_text("<h1>Review the instructions</h1>"),
-    }
-    check_outputs(recognizers, [*args.data, *find_tables(args.data)], args.overwrite)
+    # pairs.csv is meant to be edited, and the cache beside it identifies the edits to keep.
+    has_cache = has_tables(cache_path, "answers", "written")
+    outputs, resumed = [table_path, cache_path, review_path], [table_path, cache_path]
+    inputs = [*args.data, *find_tables(args.data)]
+    check_outputs(outputs, _OUTPUT_KIND, inputs, args.overwrite, resumed if has_cache else ())
     with lock_directory(args.output), contextlib.ExitStack() as stack:
         table = PairsTable()
         if has_cache and table_path.exists():
@@ -68,7 +63,7 @@ def enrich_pairs(args: EnrichArgs) -> None:
         review = {pair.target: cells for pair, cells in rows}
         flagged_first = sorted(review.items(), key=lambda item: not item[1]["doubt"])
         page = render_template(_REVIEW_TEMPLATE, rows=flagged_first, limit=_MAX_REVIEW_ROWS)
-        write_text_with_checksum(review_path, page)
+        write_text(review_path, page, _OUTPUT_KIND)
     _print_summary(pairs, review, args.output)
 
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from styleflow.data import table_reader as reader
 from styleflow.data.image_paths import format_path_cell
 from styleflow.data.pair import Pair
 from styleflow.errors import StyleFlowError
-from styleflow.storage import table_reader as reader
 from styleflow.storage.database import Database
 from styleflow.storage.tables import escape_formula, write_records
 

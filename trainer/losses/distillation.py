@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from styleflow.sampling.flow import sample_euler
-from styleflow.sampling.options import SamplingOptions, resolve_options
+from styleflow.config.options import SamplingOptions, resolve_options
+from styleflow.models.text_embeddings import TextEmbeddings, stack_embeddings
+from styleflow.sampling.flow import get_schedule, sample_euler
 from styleflow.sampling.sampler import Sampler, SamplerInputs
-from styleflow.text.folding import TextEmbeddings, stack_embeddings
 
 from ..data.collate import Batch
 from ..model import get_trainable_parameters
@@ -47,13 +47,13 @@ class DistillationObjective:
         options = SamplingOptions(size=family.spec.get_image_size(batch.noise))
         student_params = resolve_options(options, self._plan.config, has_negative=False)
         teacher_params = resolve_options(options, self._teacher_config, has_negative=False)
-        teacher_sigmas = family.spec.get_sigmas(teacher_params)
+        teacher_sigmas = get_schedule(family.spec, teacher_params)
         negative = stack_embeddings([self._negative] * len(batch.noise))
         inputs = SamplerInputs(batch.noise, conditioning.seeds, conditioning.text, negative)
         teacher_fn = teacher.create_velocity_fn(inputs, teacher_params, teacher_sigmas)
         conditioning = dataclasses.replace(conditioning, guidance=student_params.guidance)
         latents, losses = batch.noise.to(teacher.device), []
-        for start, end in pairwise(family.spec.get_sigmas(student_params)):
+        for start, end in pairwise(get_schedule(family.spec, student_params)):
             with torch.no_grad():
                 endpoint = sample_euler(
                     teacher_fn, latents, slice_sigmas(teacher_sigmas, start, end)

@@ -12,10 +12,10 @@ import numpy as np
 from styleflow import StyleFlow
 from styleflow.board.document import create_board
 from styleflow.catalog import Catalog
+from styleflow.config.sizes import Size
+from styleflow.examples import resolve_example_path
 from styleflow.images.io import load_image
 from styleflow.images.output import save_image
-from styleflow.images.sizes import Size
-from styleflow.storage.examples import resolve_example_path
 from styleflow.tasks.recolour import recolour_garment
 
 from ..comfyui import ComfyUIServer, launch_if_installed

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from styleflow.adapter.config import Folding
 from styleflow.adapter.serialization import save_adapter
+from styleflow.config.adapter import Folding
 
 from ..comfyui import ComfyUIServer, launch_if_installed
 from ..config import SpeedConfig

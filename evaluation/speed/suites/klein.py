@@ -14,11 +14,11 @@ from diffusers import (
 )
 from PIL import Image
 
-from styleflow.models.flux2.defaults import DEFAULT_CONFIG, apply_variant_defaults
+from styleflow.config.klein import DEFAULT_CONFIG, apply_variant_defaults
+from styleflow.config.options import SamplingParams
 from styleflow.models.flux2.family import KleinFamily
-from styleflow.sampling.params import SamplingParams
+from styleflow.models.text_embeddings import TextEmbeddings
 from styleflow.sampling.sampler import Sampler, SamplerInputs
-from styleflow.text.folding import TextEmbeddings
 
 from ..config import SpeedConfig
 from ..random_flux import BenchmarkScale, clone_with_shared_weights

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from styleflow import StyleFlow
+from styleflow.config.options import PRESETS
 from styleflow.images.output import save_image
-from styleflow.sampling.options import PRESETS
 
 from ..comfyui import ComfyUIServer, launch_if_installed
 from ..config import SpeedConfig
@@ -31,12 +31,12 @@ def run_suite(config: SpeedConfig, temp_directory: Path) -> Iterator[Timing]:
         yield from time_interleaved("one Mini image", functions, config.rounds)
 
     seed = model.prepare(seed_paths[0])
-    latents = model.vae.encode([seed])
+    latents = model.generator.vae.encode([seed])
     large_seed = write_random_image(temp_directory / "large.jpg", (6144, 8160))
     stages: Functions = {
-        "VAE decoding": lambda: model.vae.decode(latents),
-        "VAE encoding of the seed": lambda: model.vae.encode([seed]),
-        "text encoding": lambda: model.text_encoder.encode(["blue jeans"], model.config),
+        "VAE decoding": lambda: model.generator.vae.decode(latents),
+        "VAE encoding of the seed": lambda: model.generator.vae.encode([seed]),
+        "text encoding": lambda: model.generator.text_encoder.encode(["blue jeans"], model.config),
         "loading a 50 MP seed": lambda: model.prepare(large_seed),
     }
     for name, stage in stages.items():

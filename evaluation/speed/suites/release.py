@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from styleflow.storage.examples import resolve_example_path
+from styleflow.examples import resolve_example_path
 
 from ..comfyui import REPOSITORY_ROOT
 from ..config import SpeedConfig

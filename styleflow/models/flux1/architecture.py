@@ -8,12 +8,12 @@ from diffusers import FluxTransformer2DModel
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from ...adapter.config import AdapterConfig
 from ...adapter.lora import SeededInput
-from ...text.folding import get_attention_bias
+from ...config.adapter import AdapterConfig
+from ...config.spec import apply_base_defaults
 from .. import hub
 from ..base import Conditioning, ModelFamily, Transformer
-from ..spec import apply_base_defaults
+from .folding import get_attention_bias
 from .modulation import FluxModulationCache
 from .packing import get_image_ids, pack_latents, unpack_latents
 from .text_encoder import tokenize_instruction

@@ -7,13 +7,13 @@ import torch
 from diffusers import AutoencoderKL, FluxTransformer2DModel
 from transformers import CLIPTextModel, CLIPTokenizer, T5EncoderModel
 
-from ...adapter.config import AdapterConfig
+from ...config.adapter import AdapterConfig
+from ...config.spec import FLUX1_SPEC
 from ...errors import StyleFlowError
 from .. import hub
 from ..base import Transformer
 from ..checkpoint_header import CheckpointHeader
 from ..checkpoint_loading import load_transformer
-from ..spec import FLUX1_SPEC
 from ..vae import VaeCodec
 from .architecture import FluxArchitecture
 from .text_encoder import T5TextEncoder

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import torch
 from tokenizers import Tokenizer
 
-from ...adapter.config import AdapterConfig
-from ...text.folding import TextEmbeddings, fold_padding
+from ...config.adapter import AdapterConfig
 from ...text.instructions import check_readable, check_token_count, format_prompt
+from ..text_embeddings import TextEmbeddings
+from .folding import fold_padding
 
 if TYPE_CHECKING:  # CLIP imports torchvision, which Mini does not need
     from transformers import CLIPTextModel, CLIPTokenizer, T5EncoderModel

@@ -13,15 +13,15 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import Qwen3Config, Qwen3Model
 
-from ...adapter.config import AdapterConfig
+from ...config.adapter import AdapterConfig
+from ...config.klein import DEFAULT_CONFIG, HIDDEN_SIZE_4B, LICENSE_9B, apply_variant_defaults
+from ...config.spec import KLEIN_SPEC
 from ...errors import StyleFlowError
 from ...runtime.devices import check_total_memory
 from .. import hub
 from ..base import Conditioning, ModelFamily, Transformer
 from ..checkpoint_header import CheckpointHeader
 from ..checkpoint_loading import load_transformer
-from ..spec import KLEIN_SPEC
-from .defaults import DEFAULT_CONFIG, HIDDEN_SIZE_4B, LICENSE_9B, apply_variant_defaults
 from .text_encoder import OUTPUT_LAYERS, Qwen3TextEncoder, tokenize_instruction
 from .vae import Flux2VaeCodec
 

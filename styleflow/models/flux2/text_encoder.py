@@ -7,9 +7,9 @@ from tokenizers import Tokenizer
 from torch import nn
 from transformers import Qwen3Model
 
-from ...adapter.config import AdapterConfig
-from ...text.folding import TextEmbeddings
+from ...config.adapter import AdapterConfig
 from ...text.instructions import check_token_count, format_prompt
+from ..text_embeddings import TextEmbeddings
 
 OUTPUT_LAYERS = (9, 18, 27)  # 1-based
 _CHAT_TEMPLATE = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"

@@ -18,7 +18,7 @@ from evaluation.metrics import backbones
 from evaluation.metrics.functional import compute_fid, compute_kid
 from evaluation.speed.random_weights import save_inception
 from styleflow import StyleFlowError
-from styleflow.catalog.siglip import SiglipEncoder
+from styleflow.scoring.siglip import SiglipEncoder
 from tests.support.synthetic_data import COLOURS, create_garment_image
 
 CPU = torch.device("cpu")

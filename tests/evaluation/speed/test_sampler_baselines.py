@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from evaluation.speed.sampler_baselines import SamplerBaseline
+from styleflow.config.options import SamplingOptions, resolve_options
 from styleflow.generator import GenerationRequest
-from styleflow.sampling.options import SamplingOptions, resolve_options
 from styleflow.sampling.sampler import Sampler
 from tests.support.paths import SEED_PATH
 
@@ -17,7 +17,11 @@ def sampling_arguments(mini_pipeline):
     options = SamplingOptions(steps=4)
     params = resolve_options(options, mini_pipeline.config, has_negative=False)
     request = GenerationRequest(mini_pipeline.prepare(SEED_PATH), "jeans", noise_seed=0)
-    return mini_pipeline.sampler, mini_pipeline.encode_requests([request], options, params), params
+    return (
+        mini_pipeline.generator.sampler,
+        mini_pipeline.generator.encode_requests([request], options, params),
+        params,
+    )
 
 
 def test_the_euler_baseline_matches_the_sampler(sampling_arguments):

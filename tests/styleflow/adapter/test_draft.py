@@ -4,8 +4,8 @@ import pytest
 
 from styleflow.adapter.draft import find_draft_adapter
 from styleflow.adapter.serialization import MINI_PATH, load_adapter
+from styleflow.config.options import SamplingOptions
 from styleflow.generator import GenerationRequest
-from styleflow.sampling.options import SamplingOptions
 from tests.support.paths import SEED_PATH
 
 
@@ -33,21 +33,27 @@ def test_only_the_packaged_mini_at_full_strength_has_a_draft_adapter():
     ids=str,
 )
 def test_options_that_were_not_distilled_use_the_full_adapter(mini_pipeline, values):
-    sampler, params = mini_pipeline.select_sampler(SamplingOptions(**{"preset": "draft"} | values))
-    assert sampler is mini_pipeline.sampler
+    sampler, params = mini_pipeline.generator.select_sampler(
+        SamplingOptions(**{"preset": "draft"} | values)
+    )
+    assert sampler is mini_pipeline.generator.sampler
     assert params.num_steps == mini_pipeline.config.steps
 
 
 def test_a_start_image_uses_the_full_adapter(mini_pipeline):
-    sampler, _ = mini_pipeline.select_sampler(SamplingOptions(preset="draft"), has_start=True)
-    assert sampler is mini_pipeline.sampler
+    sampler, _ = mini_pipeline.generator.select_sampler(
+        SamplingOptions(preset="draft"), has_start=True
+    )
+    assert sampler is mini_pipeline.generator.sampler
 
 
 def test_draft_approximates_exact_in_two_passes(mini_pipeline):
     request, latents = GenerationRequest(mini_pipeline.prepare(SEED_PATH), "blue jeans", 0), []
     for values in ({}, {"preset": "draft", "steps": 6}, {"preset": "draft"}):
-        sampler, params = mini_pipeline.select_sampler(options := SamplingOptions(**values))
-        inputs = mini_pipeline.encode_requests([request], options, params)
+        sampler, params = mini_pipeline.generator.select_sampler(
+            options := SamplingOptions(**values)
+        )
+        inputs = mini_pipeline.generator.encode_requests([request], options, params)
         latents.append(sampler.sample(inputs, params))
     exact, extrapolated, distilled = latents
     assert (params.num_steps, params.cfg) == (2, 1)

@@ -12,7 +12,7 @@ from styleflow.board.layout import lay_out_page
 from styleflow.board.page import Bitmap, TextLine
 from styleflow.board.piece import Piece
 from styleflow.catalog import Catalog
-from styleflow.catalog.compatibility import SLOTS
+from styleflow.scoring.compatibility import SLOTS
 from tests.support.paths import EXAMPLES_DIRECTORY, SEED_PATH
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import create_garment_image

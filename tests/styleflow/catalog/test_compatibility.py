@@ -8,7 +8,7 @@ from scripts import train_compatibility
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.catalog import Catalog
-from styleflow.catalog.compatibility import HEAD_PATH, SLOTS, GarmentScorer
+from styleflow.scoring.compatibility import HEAD_PATH, SLOTS, GarmentScorer
 from tests.support.paths import EXAMPLES_DIRECTORY, OTHER_SEED_PATH, SEED_PATH
 from tests.support.processes import to_argv
 

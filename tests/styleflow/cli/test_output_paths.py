@@ -10,8 +10,8 @@ from PIL import Image, PngImagePlugin
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.cli.common import ModelArgs
-from styleflow.images.metadata import read_metadata
-from styleflow.images.output import is_own_image, save_image
+from styleflow.images.output import save_image
+from styleflow.metadata.png import read_metadata
 from tests.support.synthetic_data import create_garment_image, max_pixel_diff
 
 EXAMPLE = "examples/seeds/striped-top.png"
@@ -66,15 +66,26 @@ def test_derived_output_names_are_checked(name):
         main(["top.jpg", "jeans", "-n", "2", "--mask", "top.jpg", "-o", "out.png"])
 
 
-def test_edited_image_is_not_own_output_even_if_it_keeps_its_metadata():
-    assert is_own_image(Path("jeans.png"))  # no checksum, like the first release's images
-    main([*COMMANDS["generate"], "-o", "out.png"])
-    Image.open("out.png").verify()  # checks every chunk's CRC
+def test_edited_image_is_kept_even_if_it_keeps_its_metadata():
+    arguments = [*COMMANDS["generate"], "-o", "out.png"]
+    main(arguments)
     image, png_info = Image.open("out.png"), PngImagePlugin.PngInfo()
     for key, text in image.text.items():
         png_info.add_text(key, text)
     image.rotate(180).save("out.png", pnginfo=png_info)
-    assert not is_own_image(Path("out.png"))
+    with pytest.raises(StyleFlowError, match="out.png exists"):
+        main(arguments)
+
+
+def test_board_does_not_replace_a_generated_garment():
+    main([*COMMANDS["generate"], "-o", "pick.png"])
+    with pytest.raises(StyleFlowError, match="pick.png exists, and is the output of generate"):
+        main([*COMMANDS["board"], "-o", "pick.png"])
+
+
+def test_transparent_image_is_flattened_in_a_jpeg():
+    save_image(Image.new("RGBA", (8, 8), (0, 0, 0, 0)), Path("flat.jpg"))
+    assert Image.open("flat.jpg").getpixel((0, 0)) == (255, 255, 255)
 
 
 def test_example_paths_are_accepted_by_every_image_flag():

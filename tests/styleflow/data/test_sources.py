@@ -12,7 +12,7 @@ from PIL import Image
 from styleflow import StyleFlowError
 from styleflow.data.dataset import load_pairs
 from styleflow.data.image_paths import ImageResolver, format_path_cell
-from styleflow.storage.table_reader import read_list
+from styleflow.data.table_reader import read_list
 from tests.support.synthetic_data import create_benchmark, create_garment_image
 
 INSTRUCTION = "a crêpe skirt – women’s"

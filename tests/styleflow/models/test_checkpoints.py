@@ -149,7 +149,7 @@ def test_schnell_file_runs_with_the_components_of_dev(
     path = save_weights(weights, directory / "schnell.safetensors")
     pipeline = StyleFlow.load(path, adapter_path, components=str(flux_directory), device="cpu")
     assert (pipeline.config.steps, pipeline.config.shift) == (4, 1)
-    assert not pipeline.sampler.transformer.config.guidance_embeds
+    assert not pipeline.generator.sampler.transformer.config.guidance_embeds
 
 
 def test_cached_sharded_model_loads_offline(

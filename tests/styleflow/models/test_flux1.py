@@ -7,12 +7,12 @@ from diffusers import FluxTransformer2DModel
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 
 from styleflow import StyleFlow
+from styleflow.config.options import SamplingOptions, resolve_options
 from styleflow.generator import GenerationRequest
 from styleflow.models.base import Conditioning
 from styleflow.models.flux1.family import Flux1Family
+from styleflow.models.flux1.folding import fold_padding
 from styleflow.models.flux1.packing import pack_latents
-from styleflow.sampling.options import SamplingOptions, resolve_options
-from styleflow.text.folding import fold_padding
 from tests.support import small_flux
 from tests.support.paths import OTHER_SEED_PATH, SEED_PATH
 from tests.support.synthetic_data import max_pixel_diff
@@ -62,7 +62,9 @@ def test_unfolded_sampling_matches_diffusers(
     results = []
     for seed_path in (SEED_PATH, OTHER_SEED_PATH):
         seed = pipeline.prepare(seed_path, size=params.size)
-        inputs = pipeline.encode_requests([GenerationRequest(seed, PROMPT, 0)], options, params)
+        inputs = pipeline.generator.encode_requests(
+            [GenerationRequest(seed, PROMPT, 0)], options, params
+        )
         expected = reference(
             PROMPT,
             control_image=seed,
@@ -76,7 +78,7 @@ def test_unfolded_sampling_matches_diffusers(
         expected_seeds = [(means[-1] - 0.1159) * 0.3611]
         torch.testing.assert_close(inputs.seeds, expected_seeds, atol=1e-3, rtol=0)
         inputs.seeds = expected_seeds
-        actual = pack_latents(pipeline.sampler.sample(inputs, params))
+        actual = pack_latents(pipeline.generator.sampler.sample(inputs, params))
         torch.testing.assert_close(actual, expected, atol=1e-4, rtol=0)
         results.append(expected)
     assert not torch.allclose(*results, atol=1e-2)
@@ -113,7 +115,7 @@ def test_schnell_defaults_to_four_unshifted_steps(flux_directory, authors_adapte
     pipeline.generate(SEED_PATH, "jeans", size=(64, 64), on_progress=lambda n, _: steps.append(n))
     assert steps == [1, 2, 3, 4]
     assert pipeline.config.shift == 1
-    assert "Apache-2.0" in pipeline.family.spec.license
+    assert "Apache-2.0" in pipeline.generator.family.spec.license
 
 
 @torch.no_grad()

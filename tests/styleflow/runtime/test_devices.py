@@ -28,14 +28,16 @@ def test_offloading_does_not_change_the_image(flux_pipeline, load_with_free_byte
 
 
 def test_small_memory_deficit_offloads_only_the_modulation(flux_pipeline, load_with_free_bytes):
-    total_bytes = sum(weight.nbytes for weight in flux_pipeline.sampler.transformer.parameters())
+    total_bytes = sum(
+        weight.nbytes for weight in flux_pipeline.generator.sampler.transformer.parameters()
+    )
     pipeline = load_with_free_bytes(0.9 * total_bytes)
-    weights = pipeline.sampler.transformer.named_parameters()
+    weights = pipeline.generator.sampler.transformer.named_parameters()
     offloaded = [name for name, weight in weights if weight.is_meta]
     assert len(offloaded) == 6
     assert all(".norm" in name for name in offloaded)
     forward_hook = mock.Mock(return_value=None)
-    pipeline.sampler.modulation.layers[0].register_forward_hook(forward_hook)
+    pipeline.generator.sampler.modulation.layers[0].register_forward_hook(forward_hook)
     [actual] = pipeline.generate(SEED_PATH, "jeans")
     [expected] = flux_pipeline.generate(SEED_PATH, "jeans")
     assert max_pixel_diff(actual, expected) == 0

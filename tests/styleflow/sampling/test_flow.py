@@ -3,8 +3,8 @@ from unittest import mock
 import pytest
 import torch
 
+from styleflow.config.options import count_model_calls
 from styleflow.sampling import flow
-from styleflow.sampling.options import count_model_calls
 
 
 def test_extrapolated_velocity_beats_holding_the_last_one():

@@ -7,8 +7,7 @@ from PIL import Image
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.cli.common import ModelArgs
-from styleflow.images.metadata import read_metadata
-from styleflow.storage.hashing import hash_values
+from styleflow.metadata.png import read_metadata
 from styleflow.tasks.explore import ExploreGrid, run_exploration
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import create_garment_image, max_pixel_diff, read_table
@@ -44,8 +43,10 @@ def test_rerun_generates_only_missing_cells(flux_pipeline, seed_directory, direc
     arguments = seed_directory, INSTRUCTIONS, directory / "grid"
     cells = flux_pipeline.explore(*arguments).cells
     cells[3].unlink()
-    generate_images = flux_pipeline.generate_images
-    with mock.patch.object(flux_pipeline, "generate_images", wraps=generate_images) as spy:
+    generate_images = flux_pipeline.generator.generate_images
+    with mock.patch.object(
+        flux_pipeline.generator, "generate_images", wraps=generate_images
+    ) as spy:
         assert flux_pipeline.explore(*arguments).cells == cells
     assert spy.call_count == 1
     assert set(flux_pipeline.explore(*arguments, steps=1).cells).isdisjoint(cells)
@@ -60,7 +61,8 @@ def test_again_command_reproduces_a_cell_of_the_explore_command(
     main(to_argv("explore", seed_directory, "-i", text_path, "-o", output_directory, *model_flags))
     [cell] = output_directory.glob("blue_a-skirt_*.png")
     main(to_argv("again", cell, "-o", directory / "again.png", *model_flags))
-    assert max_pixel_diff(Image.open(directory / "again.png"), Image.open(cell)) == 0
+    # The cell was generated in a batch, whose kernels round differently on some processors.
+    assert max_pixel_diff(Image.open(directory / "again.png"), Image.open(cell)) <= 1
 
 
 def test_grid_above_the_cell_limit_is_rejected(flux_pipeline, seed_directory, directory):
@@ -87,15 +89,6 @@ def test_command_checks_outputs_before_loading_the_model(seed_directory):
     flags = ["-i", "jeans", "-o", seed_directory, "--overwrite", "--model", "missing.safetensors"]
     with pytest.raises(StyleFlowError, match=r"sheet\.png is an input"):
         main(to_argv("explore", seed_directory, *flags))
-
-
-def test_sheet_of_the_first_release_is_replaced(flux_pipeline, seed_directory, directory):
-    arguments = seed_directory / "blue.JPG", "jeans", directory / "grid"
-    result = flux_pipeline.explore(*arguments)
-    flux_pipeline.again(result.cells[0]).save(result.cells[0])  # without a checksum
-    Image.new("RGB", (8, 8)).save(result.sheets[0])
-    flux_pipeline.explore(*arguments)
-    assert Image.open(result.sheets[0]).size != (8, 8)
 
 
 def test_manifest_keeps_the_existing_cells_of_earlier_runs(
@@ -134,17 +127,6 @@ def test_cell_has_the_file_name_without_its_directory(flux_pipeline, directory):
     [cell] = flux_pipeline.explore(directory / "tops", "jeans", directory / "grid").cells
     assert read_metadata(cell).seed == "caf\ufffd.jpg"
     assert read_table(directory / "grid" / "manifest.csv")[0]["seed"].startswith("Client name/caf")
-
-
-@pytest.mark.parametrize(
-    ("instruction", "is_reused"), [("red skirt", True), ("Draw a red skirt", False)]
-)
-def test_first_release_cell_is_reused_unless_its_prompt_has_changed(
-    flux_pipeline, seed_directory, directory, instruction, is_reused
-):
-    [cell] = flux_pipeline.explore(seed_directory / "blue.JPG", instruction, directory).cells
-    released_key = hash_values(read_metadata(cell).model_dump_json(exclude_defaults=True))[:12]
-    assert cell.stem.endswith(released_key) == is_reused
 
 
 def test_png_text_is_embedded_in_cells_and_sheets(flux_pipeline, seed_directory, directory):

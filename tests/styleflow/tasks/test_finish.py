@@ -3,8 +3,8 @@ from PIL import Image
 
 from styleflow import StyleFlow, StyleFlowError
 from styleflow.__main__ import main
-from styleflow.images.metadata import read_metadata
-from styleflow.models.flux2.defaults import FINISH_TEMPLATE
+from styleflow.config.klein import FINISH_TEMPLATE
+from styleflow.metadata.png import read_metadata
 from tests.support.paths import SEED_PATH
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import max_pixel_diff

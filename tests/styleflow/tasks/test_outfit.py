@@ -7,7 +7,7 @@ from pypdf import PdfReader
 
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
-from styleflow.images.metadata import read_metadata
+from styleflow.metadata.png import read_metadata
 from styleflow.text.slots import find_slot
 from tests.support.paths import SEED_PATH
 from tests.support.processes import to_argv

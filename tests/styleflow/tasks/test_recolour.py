@@ -5,7 +5,7 @@ from PIL import Image
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.images.colour import lab_to_rgb, rgb_to_lab
-from styleflow.images.metadata import read_metadata
+from styleflow.metadata.png import read_metadata
 from styleflow.tasks.recolour import recolour_garment
 from tests.support.paths import EXAMPLES_DIRECTORY
 from tests.support.processes import to_argv

@@ -2,10 +2,11 @@ import pytest
 import torch
 from diffusers import FluxTransformer2DModel
 
-from styleflow.adapter.config import Folding
+from styleflow.config.adapter import Folding
 from styleflow.models.base import Conditioning
 from styleflow.models.flux1.family import Flux1Family
-from styleflow.text.folding import fold_padding, get_folded_length, stack_embeddings
+from styleflow.models.flux1.folding import fold_padding, get_folded_length
+from styleflow.models.text_embeddings import stack_embeddings
 from tests.support.small_flux import TRANSFORMER
 
 

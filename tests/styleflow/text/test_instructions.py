@@ -1,7 +1,7 @@
 import pytest
 
 from styleflow import StyleFlowError
-from styleflow.adapter.config import AdapterConfig, MiniConfig
+from styleflow.config.adapter import AdapterConfig, MiniConfig
 from styleflow.text.instructions import (
     Attributes,
     build_instruction,

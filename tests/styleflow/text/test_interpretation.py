@@ -1,8 +1,8 @@
 import pytest
 
 from styleflow import StyleFlowError
-from styleflow.adapter.config import AdapterConfig, MiniConfig
-from styleflow.images.metadata import find_metadata
+from styleflow.config.adapter import AdapterConfig, MiniConfig
+from styleflow.metadata.png import find_metadata
 from styleflow.text.attributes import combine_attributes
 from styleflow.text.interpretation import Interpretation, interpret_instruction
 from tests.support.paths import SEED_PATH

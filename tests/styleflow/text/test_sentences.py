@@ -1,6 +1,6 @@
 import pytest
 
-from styleflow.adapter.config import AdapterConfig
+from styleflow.config.adapter import AdapterConfig
 from styleflow.text.instructions import format_prompt
 
 PREFIX = "Generate an image of "

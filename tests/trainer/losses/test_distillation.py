@@ -56,7 +56,7 @@ def test_student_approaches_a_guided_teacher_that_stays_fixed(
 def test_distilled_adapter_makes_its_own_number_of_single_calls(distilled_run, flux_directory):
     pipeline = StyleFlow.load(flux_directory, distilled_run / "styleflow.safetensors")
     batch_sizes = []
-    pipeline.sampler.transformer.proj_out.register_forward_hook(
+    pipeline.generator.sampler.transformer.proj_out.register_forward_hook(
         lambda _, inputs, output: batch_sizes.append(len(output))
     )
     pipeline.generate(SEED_PATH, "jeans")

@@ -12,9 +12,9 @@ from diffusers.pipelines.flux2.pipeline_flux2_klein import compute_empirical_mu
 from styleflow import StyleFlow, StyleFlowError
 from styleflow.adapter.lora import get_layer_shapes
 from styleflow.adapter.serialization import load_adapter, save_adapter
-from styleflow.models.flux2.defaults import DEFAULT_CONFIG, MATCH_TEMPLATE
+from styleflow.config.klein import DEFAULT_CONFIG, MATCH_TEMPLATE
+from styleflow.config.spec import KLEIN_SPEC
 from styleflow.models.registry import resolve_model
-from styleflow.models.spec import KLEIN_SPEC
 from tests.support import small_klein
 from tests.support.paths import OTHER_SEED_PATH, SEED_PATH
 from tests.support.synthetic_data import max_pixel_diff
@@ -69,8 +69,10 @@ def set_total_memory(monkeypatch, gigabytes):
 )
 def test_pipeline_matches_diffusers(pipelines, seeds, cfg, monkeypatch):
     pipeline, reference = pipelines
-    decoded_latents, decode = [], pipeline.vae.decode
-    monkeypatch.setattr(pipeline.vae, "decode", lambda x: decoded_latents.append(x) or decode(x))
+    decoded_latents, decode = [], pipeline.generator.vae.decode
+    monkeypatch.setattr(
+        pipeline.generator.vae, "decode", lambda x: decoded_latents.append(x) or decode(x)
+    )
     options = {"size": SIZE, "reference_size": REFERENCE_SIZE, "steps": 4, "cfg": cfg}
     [actual] = pipeline.generate(seeds[0], "red skirt", 7, references=seeds[1:], **options)
 
@@ -107,7 +109,7 @@ def test_seed_and_adapter_each_change_the_image(klein_pipeline, klein_directory,
 
 def test_text_embeddings_match_diffusers(pipelines):
     pipeline, reference = pipelines
-    actual = pipeline.text_encoder.encode(["red skirt", ""], pipeline.config)
+    actual = pipeline.generator.text_encoder.encode(["red skirt", ""], pipeline.config)
     expected, _ = reference.encode_prompt([MATCH_TEMPLATE.format(instruction="a red skirt"), ""])
     torch.testing.assert_close(torch.cat([text.tokens for text in actual]), expected)
 
@@ -204,9 +206,9 @@ def test_9b_model_is_named_with_its_licence(full_size_configs, monkeypatch, capl
 
 
 def test_negative_is_encoded_without_the_template(klein_pipeline, monkeypatch):
-    prompts, tokenizer = [], klein_pipeline.text_encoder.tokenizer
+    prompts, tokenizer = [], klein_pipeline.generator.text_encoder.tokenizer
     recorder = SimpleNamespace(encode=lambda text: prompts.append(text) or tokenizer.encode(text))
-    monkeypatch.setattr(klein_pipeline.text_encoder, "tokenizer", recorder)
+    monkeypatch.setattr(klein_pipeline.generator.text_encoder, "tokenizer", recorder)
     klein_pipeline.generate(SEED_PATH, "a skirt", size=SIZE, steps=1, negative="blurry")
     assert any("user\nblurry<|im_end|>" in prompt for prompt in prompts)
 

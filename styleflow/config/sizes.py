@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
-from ..adapter.config import MAX_SIDE, MIN_SIDE, SIZE_MULTIPLE
+from pydantic import Field
+
 from ..errors import StyleFlowError
 
+MIN_SIDE, MAX_SIDE, SIZE_MULTIPLE = 64, 2048, 16  # in pixels
+SideLength = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE, multiple_of=SIZE_MULTIPLE)]
 Size = tuple[int, int]  # (width, height) in pixels
 EMBEDDING_LOAD_SIDE = 448  # twice SigLIP's input resolution
 

@@ -1,7 +1,7 @@
 """klein's prompts and default settings. Importable without torch or diffusers."""
 
-from ...adapter.config import AdapterConfig
-from ...errors import StyleFlowError
+from ..errors import StyleFlowError
+from .adapter import AdapterConfig
 
 HIDDEN_SIZE_4B = 3072
 LICENSE_9B = "FLUX.2 klein 9B is under the FLUX Non-Commercial License; klein 4B is Apache-2.0."

@@ -3,9 +3,9 @@
 import contextlib
 import json
 
+from ..images.io import ImageInput
 from ..text.attributes import ATTRIBUTE_NAMES, combine_attributes
-from .io import ImageInput
-from .metadata import find_metadata, read_png_text
+from .png import find_metadata, read_png_text
 
 _BUILDER_TYPE, _RECOLOUR_TYPE = "StyleFlowInstructionBuilder", "StyleFlowRecolour"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import jinja2
 from PIL import Image
 
-from ..images.io import load_image
-from ..images.preprocessing import WHITE, resize_and_pad
+from .images.io import load_image
+from .images.preprocessing import WHITE, resize_and_pad
 
-_ASSETS_DIRECTORY = Path(__file__).parents[1] / "assets"  # has page.html, the base template
+_ASSETS_DIRECTORY = Path(__file__).parent / "assets"  # has page.html, the base template
 
 
 def create_environment(template_directory: Path) -> jinja2.Environment:

@@ -1,36 +1,16 @@
 """The settings that an adapter was trained with. Field names are keys of its file header."""
 
-from collections.abc import Callable
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_serializer
+from pydantic import Field
+
+from .sizes import MIN_SIDE, SIZE_MULTIPLE, SideLength
+from .validation import FrozenModel
 
 FORMAT_VERSION = 2
-MIN_SIDE, MAX_SIDE, SIZE_MULTIPLE = 64, 2048, 16  # in pixels
 
-SideLength = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE, multiple_of=SIZE_MULTIPLE)]
 PromptTemplate = Annotated[str, Field(pattern=r"\{instruction\}", max_length=10_000)]
 Uint8 = Annotated[int, Field(ge=0, le=255)]
-
-
-class FrozenModel(BaseModel):
-    """Validated and immutable; an unknown field is an error."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-    omit_if_unset: ClassVar[tuple[str, ...]] = ()  # keys that format version 1 lacks
-
-    @model_serializer(mode="wrap")
-    def _omit_unset_keys(self, serialize: Callable[[BaseModel], dict]) -> dict:
-        fields = serialize(self).items()
-        return {key: value for key, value in fields if value or key not in self.omit_if_unset}
-
-
-def format_validation_error(error: ValidationError) -> str:
-    return "; ".join(
-        f"{'.'.join(map(str, detail['loc'])) or 'content'}: "
-        + ("unknown field" if detail["type"] == "extra_forbidden" else detail["msg"])
-        for detail in error.errors()[:5]
-    )
 
 
 class Folding(FrozenModel):

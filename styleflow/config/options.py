@@ -1,20 +1,15 @@
 """Sampling options, shared by the Python API, the command line and the nodes."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field, ValidationError
 
-from ..adapter.config import (
-    AdapterConfig,
-    Folding,
-    FrozenModel,
-    PromptTemplate,
-    SideLength,
-    format_validation_error,
-)
 from ..errors import StyleFlowError
-from ..models.spec import get_spec
-from .params import SamplingParams
+from .adapter import AdapterConfig, Folding, PromptTemplate
+from .sizes import SideLength
+from .spec import get_spec
+from .validation import FrozenModel, format_validation_error
 
 Preset = Literal["exact", "fast", "draft"]
 PRESETS: tuple[Preset, ...] = get_args(Preset)
@@ -49,6 +44,20 @@ class SamplingOptions(FrozenModel):
     """The whole prompt, with {instruction} in place of the garment. None uses the model's."""
     reference_size: SideLength | None = None
     """For klein: the longer side of each reference image, in pixels. None uses the model's, 512."""
+
+
+@dataclass(frozen=True)
+class SamplingParams:
+    """SamplingOptions with the adapter's defaults filled in."""
+
+    num_steps: int
+    size: tuple[int, int]
+    guidance: float
+    cfg: float
+    seed_guidance: float = 1.0
+    denoise: float = 1.0
+    shift: float | None = None  # None derives it from the size
+    num_model_calls: int | None = None  # None calls the model at every step
 
 
 def parse_options(**values: object) -> SamplingOptions:

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ..adapter.config import AdapterConfig
 from ..errors import StyleFlowError
-from ..sampling.params import SamplingParams
-from .flux2.defaults import FINISH_TEMPLATE
+from .adapter import AdapterConfig
+from .klein import FINISH_TEMPLATE
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -56,12 +55,6 @@ class FamilySpec:
     def compute_mu(self, token_count: int, num_steps: int) -> float:
         """The shift's logarithm. FLUX.1's is linear: 0.5 at 256 tokens and 1.15 at 4,096."""
         return 0.5 + (1.15 - 0.5) * (token_count - 256) / (4096 - 256)
-
-    def get_sigmas(self, params: SamplingParams) -> "Tensor":
-        from ..sampling import flow  # imports torch, which would slow down `--help`
-
-        shift = self.get_shift(params.size, params.num_steps, params.shift)
-        return flow.get_sigmas(params.num_steps, shift, params.denoise)
 
 
 class KleinSpec(FamilySpec):

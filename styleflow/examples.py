@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_ASSETS_DIRECTORY = Path(__file__).parents[1] / "assets"
+_ASSETS_DIRECTORY = Path(__file__).parent / "assets"
 
 
 def list_example_seeds() -> list[str]:

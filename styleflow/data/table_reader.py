@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import StyleFlowError
+from ..storage.tables import unescape_formula
 from . import table_formats as formats
 from .decoding import read_text
 from .table_formats import Record
-from .tables import unescape_formula
 
 MAX_ROWS = 5_000_000
 INSTRUCTION_HEADERS = ("instruction", "instructions", "prompt", "caption", "description")

@@ -13,8 +13,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import dropout, gelu, normalize
 
+from ..config.sizes import EMBEDDING_LOAD_SIDE
 from ..images.io import load_image
-from ..images.sizes import EMBEDDING_LOAD_SIDE
 from ..storage.files import write_bytes
 from ..storage.hashing import hash_pixels
 from ..storage.lru_cache import LruCache

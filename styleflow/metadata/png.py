@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from PIL import Image, PngImagePlugin
 from pydantic import BeforeValidator, Field, ValidationError
 
-from ..adapter.config import FrozenModel
+from ..config.options import SamplingOptions
+from ..config.validation import FrozenModel
 from ..errors import StyleFlowError
-from ..sampling.options import SamplingOptions
+from ..images.io import ImageInput, open_image
 from ..storage.files import to_display_text
-from .io import ImageInput, open_image
 
 METADATA_KEY = "styleflow"
 

@@ -5,30 +5,17 @@ token with log k added to its attention logit. T5's padding outputs form nearly 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from torch import Tensor
 from torch.nn.functional import one_hot, pad
-from torch.nn.utils.rnn import pad_sequence
 
-from ..adapter.config import Folding
+from ...config.adapter import Folding
+from ..text_embeddings import MASKED_LOGIT, TextEmbeddings
 
-MASKED_LOGIT = -1e4  # masks an attention key, and is finite in fp16
 _LENGTH_MULTIPLE = 8
-
-
-@dataclass(frozen=True)
-class TextEmbeddings:
-    tokens: Tensor  # [batch, length, width]
-    log_counts: Tensor  # [batch, length]: log of the number of tokens that each one represents
-    pooled: Tensor  # [batch, pooled width]
-
-    def to(self, device: torch.device) -> "TextEmbeddings":
-        return TextEmbeddings(*(tensor.to(device) for tensor in vars(self).values()))
 
 
 def get_folded_length(prompt_length: int, padded_length: int, folding: Folding | None) -> int:
@@ -55,15 +42,6 @@ def fold_padding(
     folded = torch.cat([tokens[:prompt_length], means.float()])
     log_counts = pad(counts.log().clamp(min=MASKED_LOGIT).float(), (prompt_length, 0))
     return TextEmbeddings(folded[None], log_counts[None], pooled[None])
-
-
-def stack_embeddings(texts: Sequence[TextEmbeddings]) -> TextEmbeddings:
-    """Concatenate along the batch axis, padding the shorter rows with masked keys."""
-    return TextEmbeddings(
-        pad_sequence([row for text in texts for row in text.tokens], batch_first=True),
-        pad_sequence([row for text in texts for row in text.log_counts], True, MASKED_LOGIT),
-        torch.cat([text.pooled for text in texts]),
-    )
 
 
 def get_attention_bias(log_counts: Tensor, image_token_count: int) -> Tensor:

@@ -1,0 +1,1 @@
+"""Settings and constants. Importable without torch or diffusers."""

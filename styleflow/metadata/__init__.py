@@ -1,0 +1,1 @@
+"""The settings and the instruction that a PNG stores."""

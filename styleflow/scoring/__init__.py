@@ -1,0 +1,1 @@
+"""Garment embeddings, their classification, and the compatibility score."""
