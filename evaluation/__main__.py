@@ -1,13 +1,26 @@
 """`python -m evaluation`"""
 
+from pathlib import Path
+
 from styleflow.cli.common import dispatch_subcommand, parse_arguments, require_extra, run_main
+from styleflow.errors import StyleFlowError
 
 from .config import EvaluationConfig
 
-_SUBCOMMANDS = {name: f"evaluation.{name}.command" for name in ("compare", "speed", "study")}
+_SUBCOMMANDS = {
+    "compare": "evaluation.compare.command",
+    "speed": "benchmarks.command",
+    "study": "evaluation.study.command",
+}
+_BENCHMARK_PATH = Path(__file__).parents[1] / "benchmarks" / "command.py"
 
 
 def main(arguments: list[str]) -> None:
+    if arguments[:1] == ["speed"] and not _BENCHMARK_PATH.is_file():
+        raise StyleFlowError(
+            "The installed package does not include the speed benchmark. "
+            "Run `python -m evaluation speed` from the root of a checkout of StyleFlow."
+        )
     dispatch_subcommand(arguments, _SUBCOMMANDS, default=_run_default_command)
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import batched
 
-from evaluation.speed.random_flux import NUM_STEPS
-from evaluation.speed.sampler_baselines import (
+from benchmarks.random_flux import NUM_STEPS
+from benchmarks.sampler_baselines import (
     BEST_BASELINE_PATH,
     SamplerBaseline,
     list_baseline_sweeps,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tyro
 
-from evaluation.speed.timing import Functions, time_interleaved
+from benchmarks.timing import Functions, time_interleaved
 from styleflow import StyleFlow
 from styleflow.config.options import PRESETS, Preset, SamplingOptions
 from styleflow.images.grid import make_grid

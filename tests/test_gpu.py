@@ -8,10 +8,10 @@ import torch
 from diffusers import FluxTransformer2DModel
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from evaluation.speed.inputs import write_random_table
-from evaluation.speed.random_flux import BenchmarkScale, save_flux
-from evaluation.speed.subprocesses import run_module, run_trainer
-from evaluation.speed.timing import time_interleaved
+from benchmarks.inputs import write_random_table
+from benchmarks.random_flux import BenchmarkScale, save_flux
+from benchmarks.subprocesses import run_module, run_trainer
+from benchmarks.timing import time_interleaved
 from styleflow import StyleFlow
 from styleflow.config.adapter import Folding
 from styleflow.models.base import Conditioning

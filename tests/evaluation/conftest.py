@@ -4,9 +4,9 @@ import pytest
 import torch
 import transformers
 
+from benchmarks.random_weights import save_alexnet
 from evaluation.__main__ import main
 from evaluation.conditions import Condition
-from evaluation.speed.random_weights import save_alexnet
 from evaluation.splits import select_splits
 from styleflow.data.dataset import load_pairs
 from styleflow.text.instructions import DETAIL_LEVELS

@@ -6,8 +6,8 @@ import sqlite3
 
 import pytest
 
+from benchmarks.suites import ranking
 from evaluation.__main__ import main
-from evaluation.speed.suites import ranking
 from evaluation.study.ratings import RatingsDatabase
 from styleflow import StyleFlowError
 from tests.evaluation.helpers import copy_seeds_as_outputs, create_test_rows, export_list

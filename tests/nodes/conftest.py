@@ -6,8 +6,8 @@ import pytest
 import safetensors.torch
 import torch
 
-from evaluation.speed.comfyui import install_pack, launch_comfyui
-from evaluation.speed.graphs import ADAPTER_NAME
+from benchmarks.comfyui import install_pack, launch_comfyui
+from benchmarks.graphs import ADAPTER_NAME
 from tests.support import small_flux, small_klein
 from tests.support.graphs import KLEIN_ADAPTER_NAME, ProbeGraph
 from tests.support.paths import COMFYUI_DIRECTORY, REPOSITORY_ROOT

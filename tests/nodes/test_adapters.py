@@ -6,8 +6,8 @@ import pytest
 import safetensors.torch
 import torch
 
-from evaluation.speed.comfyui import Graph
-from evaluation.speed.graphs import ADAPTER_NAME
+from benchmarks.comfyui import Graph
+from benchmarks.graphs import ADAPTER_NAME
 from styleflow import StyleFlowError
 from tests.support import small_flux
 from tests.support.graphs import OTHER_SEED_NAME, SEED_NAME, ProbeGraph, compute_relative_error

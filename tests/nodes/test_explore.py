@@ -7,7 +7,7 @@ import safetensors.torch
 import torch
 from PIL import Image
 
-from evaluation.speed.graphs import SAMPLER_INPUTS
+from benchmarks.graphs import SAMPLER_INPUTS
 from styleflow import StyleFlowError
 from styleflow.metadata.png import read_metadata
 from tests.support.graphs import OTHER_SEED_NAME

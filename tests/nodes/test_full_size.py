@@ -5,9 +5,9 @@ import shutil
 import pytest
 import torch
 
-from evaluation.speed.comfyui import launch_if_installed
-from evaluation.speed.random_flux import BenchmarkScale
-from evaluation.speed.suites.host import install_models
+from benchmarks.comfyui import launch_if_installed
+from benchmarks.random_flux import BenchmarkScale
+from benchmarks.suites.host import install_models
 from tests.support.graphs import OTHER_SEED_NAME, SEED_NAME, ProbeGraph, compute_relative_error
 from tests.support.paths import REPOSITORY_ROOT
 

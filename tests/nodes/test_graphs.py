@@ -6,7 +6,7 @@ import pytest
 import torch
 from websocket import create_connection
 
-from evaluation.speed.comfyui import Graph
+from benchmarks.comfyui import Graph
 from styleflow import StyleFlowError
 from tests.support.graphs import OTHER_SEED_NAME, SEED_NAME, ProbeGraph
 from tests.support.paths import REPOSITORY_ROOT

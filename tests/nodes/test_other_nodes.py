@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 
-from evaluation.speed.graphs import ADAPTER_NAME
+from benchmarks.graphs import ADAPTER_NAME
 from styleflow import StyleFlowError
 from tests.support.graphs import ProbeGraph, compute_relative_error
 

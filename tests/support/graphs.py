@@ -4,7 +4,7 @@ import uuid
 
 import safetensors.torch
 
-from evaluation.speed.graphs import ADAPTER_NAME, GraphBuilder
+from benchmarks.graphs import ADAPTER_NAME, GraphBuilder
 from styleflow.images.tensors import tensor_to_images
 
 SEED_NAME = "examples/seeds/striped-top.png"

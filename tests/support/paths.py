@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evaluation.speed.comfyui import find_comfyui
+from benchmarks.comfyui import find_comfyui
 
 REPOSITORY_ROOT = Path(__file__).parents[2]
 EXAMPLES_DIRECTORY = REPOSITORY_ROOT / "styleflow" / "assets" / "examples"

@@ -11,7 +11,7 @@ from diffusers import (
     FluxTransformer2DModel,
 )
 
-from evaluation.speed.random_flux import save_flux
+from benchmarks.random_flux import save_flux
 from styleflow.adapter import serialization
 from styleflow.adapter.lora import get_layer_shapes
 from styleflow.adapter.weights import Adapter

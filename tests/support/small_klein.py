@@ -13,7 +13,7 @@ from diffusers import (
     Flux2Transformer2DModel,
 )
 
-from evaluation.speed.comfyui import find_comfyui
+from benchmarks.comfyui import find_comfyui
 
 TEXT_WIDTH = 32
 TRANSFORMER_CONFIG = {

@@ -7,8 +7,8 @@ import pytest
 import torch
 import transformers
 
+from benchmarks.random_weights import save_inception
 from evaluation.__main__ import main
-from evaluation.speed.random_weights import save_inception
 from styleflow import StyleFlowError
 from tests.evaluation.helpers import (
     copy_seeds_as_outputs,

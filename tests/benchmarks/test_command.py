@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from evaluation.speed.command import main
-from evaluation.speed.suites import ranking
+from benchmarks.command import main
+from benchmarks.suites import ranking
 from styleflow import StyleFlowError
 
 

@@ -3,8 +3,8 @@
 import json
 from functools import partial
 
-from evaluation.speed.report import save_report
-from evaluation.speed.timing import time_interleaved
+from benchmarks.report import save_report
+from benchmarks.timing import time_interleaved
 
 
 def test_functions_are_interleaved_and_the_warmup_is_excluded(directory):

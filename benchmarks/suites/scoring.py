@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
+from evaluation.config import Metric, ScoringConfig
+from evaluation.metrics.backbones import Backbones, load_backbones
+from evaluation.metrics.features import FeatureCache
 from styleflow.errors import StyleFlowError
 from styleflow.images.io import load_image
 from styleflow.runtime.devices import select_device
 from styleflow.text.instructions import DETAIL_LEVELS
 
-from ...config import Metric, ScoringConfig
-from ...metrics.backbones import Backbones, load_backbones
-from ...metrics.features import FeatureCache
 from ..config import SpeedConfig
 from ..inputs import write_random_image
 from ..random_weights import save_alexnet, save_clip, save_inception

@@ -17,7 +17,7 @@ from typing import Any
 
 from styleflow.errors import StyleFlowError
 
-REPOSITORY_ROOT = Path(__file__).parents[2]
+REPOSITORY_ROOT = Path(__file__).parents[1]
 _STARTUP_TIMEOUT_SECONDS = 300
 _PROXYLESS_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

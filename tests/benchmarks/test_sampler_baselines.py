@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from evaluation.speed.sampler_baselines import SamplerBaseline
+from benchmarks.sampler_baselines import SamplerBaseline
 from styleflow.config.options import SamplingOptions, resolve_options
 from styleflow.generator import GenerationRequest
 from styleflow.sampling.sampler import Sampler
