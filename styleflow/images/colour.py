@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image, ImageOps
 
+from ..text.colours import NAMED_COLOURS
 from .masks import MASK_THRESHOLD
 from .preprocessing import Colour
 
@@ -69,6 +70,11 @@ def find_main_colour(image: Image.Image, backdrop: Colour | None = None) -> Colo
 def crop_centre(image: Image.Image) -> Image.Image:
     """Return the part that is taken to be the garment when it cannot be cut out."""
     return ImageOps.crop(image, int(_CENTRE_MARGIN * min(image.size)))
+
+
+def find_colour_name(colour: Colour) -> str:
+    named = rgb_to_lab(np.array(list(NAMED_COLOURS.values())))
+    return list(NAMED_COLOURS)[np.linalg.norm(named - rgb_to_lab(colour), axis=1).argmin()]
 
 
 def format_hex(colour: Colour) -> str:

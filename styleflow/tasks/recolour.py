@@ -5,7 +5,7 @@ from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from ..errors import StyleFlowError
-from ..images.colour import crop_centre, find_main_colour, lab_to_rgb, rgb_to_lab
+from ..images.colour import crop_centre, find_colour_name, find_main_colour, lab_to_rgb, rgb_to_lab
 from ..images.cutout import cut_out_garment
 from ..images.io import ImageInput, get_image_name, is_image_input
 from ..images.preprocessing import Colour, apply_mask, load_garment_image, load_masked_image
@@ -57,11 +57,6 @@ def resolve_colour(colour: ImageInput | Colour) -> Colour:
         )
     swatch = load_garment_image(colour)
     return find_main_colour(cut_out_garment(swatch) or crop_centre(swatch))
-
-
-def find_colour_name(colour: Colour) -> str:
-    named = rgb_to_lab(np.array(list(NAMED_COLOURS.values())))
-    return list(NAMED_COLOURS)[np.linalg.norm(named - rgb_to_lab(colour), axis=1).argmin()]
 
 
 def _build_lut(source: Colour, target: Colour) -> ImageFilter.Color3DLUT:
