@@ -15,10 +15,10 @@ COMFYUI_MODULES = set(
 )
 # ComfyUI's requirements.txt installs these, directly or as dependencies of torch and transformers.
 COMFYUI_REQUIREMENTS = set(
-    "PIL einops filelock huggingface_hub numpy psutil pydantic safetensors scipy tokenizers torch "
-    "tqdm transformers".split()
+    "PIL charset_normalizer einops filelock huggingface_hub numpy psutil pydantic safetensors "
+    "scipy tokenizers torch tqdm transformers".split()
 )
-OPTIONAL_IMPORTS = {"pillow_heif"}
+OPTIONAL_IMPORTS = {"pillow_heif", "python_calamine"}
 # The packages and modules of `styleflow`, lowest first. Each imports only those before it.
 LAYERS = (
     "errors batching examples config storage text images metadata html_pages runtime adapter "
@@ -92,7 +92,7 @@ def test_packages_import_no_other_package_than_styleflow(import_graph):
 
 
 def test_nodes_import_only_packages_that_comfyui_installs(import_graph):
-    pending, reachable = ["nodes.extension"], set()
+    pending, reachable = ["nodes.extension", "styleflow.data.columns"], set()
     while pending:
         module = pending.pop()
         reachable.add(module)

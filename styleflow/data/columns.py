@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from html.parser import HTMLParser
 from pathlib import Path
-
-from bs4 import BeautifulSoup
 
 from ..errors import StyleFlowError
 from . import table_reader as reader
@@ -26,9 +25,6 @@ PRODUCTS = Schema(("product", "image"), OUTFITS.optional)
 OUTFIT_MEMBERS = Schema(("outfit", "product"), OUTFITS.optional)
 
 _USER_SCHEMAS = (PAIRS, OUTFITS, PRODUCTS, OUTFIT_MEMBERS)
-_USER_FIELDS = list(
-    dict.fromkeys(name for s in _USER_SCHEMAS for name in (*s.required, *s.optional))
-)
 # The suffix "_id" is accepted only where an id is meaningful: a category's id is not its name.
 _ID_FIELDS = ("seed", "target", "outfit", "image", "group", "split", "tshirt", "positive_pant")
 _ALIASES: dict[str, Sequence[str]] = {name: (name, f"{name}_id") for name in _ID_FIELDS} | {
@@ -39,28 +35,49 @@ _ALIASES: dict[str, Sequence[str]] = {name: (name, f"{name}_id") for name in _ID
     "colour": ("colour", "color"),
     "fit": ("fit", "cut"),
 }
-_KEY_FIELDS = ("outfit", "product", "group", "split")
+_KEY_FIELDS = ("id", "outfit", "product", "group", "split")
 _PLACEHOLDERS = frozenset(
     r"n/a n.a. na <na> nan null (null) none nil undefined tbd (blank) - -- --- – — ? \n "
     "#n/a #na #ref! #value! #name? #null! #num! #div/0!".split()
 )
 
 
+def read_table(
+    path: Path,
+    schema: Schema,
+    columns: Sequence[str] = (),
+    aliases: Mapping[str, Sequence[str]] | None = None,
+) -> Iterator[Row]:
+    """Return the clean rows of every sheet that has the required fields of `schema`.
+
+    `columns` has the FIELD=HEADER entries of --columns. `aliases` has each field's accepted
+    headers, normalized and by priority. By default, a field accepts only its own name.
+    """
+    mapping = _parse_mapping(columns, [schema])
+    matcher = reader.HeaderMatcher([schema], _apply_mapping(mapping, [schema], aliases or {}))
+    tables = reader.open_tables(path, matcher)
+    _check_required_fields(tables)
+    _check_mapping(mapping, tables)
+    return (row for t in tables if not t.missing_fields for row in iterate_clean_rows(t))
+
+
 def open_source_tables(
     paths: Sequence[Path], columns: Sequence[str], notes: list[str]
 ) -> list[Table]:
     """Return the usable tables, and append a description of each one's columns to `notes`."""
-    mapping = _parse_mapping(columns)
-    matcher = _create_matcher(mapping)
+    mapping = _parse_mapping(columns, _USER_SCHEMAS)
+    aliases = _apply_mapping(mapping, _USER_SCHEMAS, _ALIASES)
+    if any(mapping.get("instruction", ())) and "high" not in mapping:
+        aliases["high"] = [*mapping["instruction"], *aliases["high"]]  # `high` takes precedence
+    matcher = reader.HeaderMatcher([SAVED_PAIRS, *_USER_SCHEMAS, BENCHMARK], aliases)
     tables_by_path = [reader.open_tables(path, matcher) for path in paths]
     all_tables = [table for tables in tables_by_path for table in tables]
     for tables in tables_by_path:
-        if (closest := reader.select_closest_table(tables)).missing_fields:
-            raise StyleFlowError(
-                f"{reader.format_missing_fields(closest)} Map its headers with --columns, such as "
-                f'--columns {closest.missing_fields[0]}="HEADER". A table needs seed and target; '
-                "or outfit, image and category; or, to join two, product in both."
-            )
+        _check_required_fields(
+            tables,
+            " A table needs seed and target; or outfit, image and category; or, to join two, "
+            "product in both.",
+        )
     _check_mapping(mapping, all_tables)
     notes += [_describe_columns(table) for table in all_tables if table.schema is not SAVED_PAIRS]
     return [table for table in all_tables if not table.missing_fields]
@@ -71,8 +88,7 @@ def iterate_clean_rows(table: Table) -> Iterator[Row]:
     html_fields = [name for name, i in table.columns.items() if "html" in table.headers[i].lower()]
     for row in table.iterate_rows():
         for name in html_fields:
-            markup = BeautifulSoup(f"<div>{row.fields[name]}</div>", "html.parser")
-            row.fields[name] = markup.get_text(" ", strip=True)
+            row.fields[name] = _HtmlTextParser().extract_text(row.fields[name])
         for name, text in row.fields.items():
             if text.lower() in _PLACEHOLDERS:
                 row.fields[name] = ""
@@ -90,33 +106,57 @@ def get_unused_cells(table: Table, row: Row) -> dict[str, str]:
     }
 
 
-def _parse_mapping(columns: Sequence[str]) -> dict[str, list[str]]:
+class _HtmlTextParser(HTMLParser):
+    def extract_text(self, markup: str) -> str:
+        self._parts: list[str] = []
+        self.feed(markup)
+        self.close()
+        return " ".join(filter(None, self._parts))
+
+    def handle_data(self, data: str) -> None:
+        if self.cdata_elem not in ("script", "style"):
+            self._parts.append(data.strip())
+
+
+def _list_fields(schemas: Sequence[Schema]) -> list[str]:
+    return list(dict.fromkeys(name for s in schemas for name in (*s.required, *s.optional)))
+
+
+def _parse_mapping(columns: Sequence[str], schemas: Sequence[Schema]) -> dict[str, list[str]]:
     """Return the headers of each field. A field may be repeated, once per table."""
-    mapping = defaultdict(list)
+    fields, mapping = _list_fields(schemas), defaultdict(list)
     for entry in columns:
         name, separator, header = entry.partition("=")
         name = normalize_header(name)
-        name = {"color": "colour"}.get(name, name)
-        if not separator or name not in _USER_FIELDS:
+        name = name.replace("color", "colour")
+        if not separator or name not in fields:
             raise StyleFlowError(
                 f'--columns got "{entry}". Write FIELD=HEADER, where FIELD is one of: '
-                f"{', '.join(_USER_FIELDS)}. Put the tables before --columns."
+                f"{', '.join(fields)}. Put the tables before --columns."
             )
         mapping[name].append(header)
     return mapping
 
 
-def _create_matcher(mapping: dict[str, list[str]]) -> reader.HeaderMatcher:
+def _apply_mapping(
+    mapping: dict[str, list[str]], schemas: Sequence[Schema], defaults: Mapping[str, Sequence[str]]
+) -> dict[str, Sequence[str]]:
     """A mapped header serves only its mapped fields. An empty header disables a field."""
     mapped_keys = {normalize_header(header) for headers in mapping.values() for header in headers}
-    aliases = dict(_ALIASES)
-    for name in _USER_FIELDS:
-        defaults = [key for key in _ALIASES.get(name, (name,)) if key not in mapped_keys]
+    aliases = dict(defaults)
+    for name in _list_fields(schemas):
+        unmapped_keys = [key for key in defaults.get(name, (name,)) if key not in mapped_keys]
         headers = mapping.get(name, [])
-        aliases[name] = headers if "" in headers else [*headers, *defaults]
-    if any(mapping.get("instruction", ())) and "high" not in mapping:
-        aliases["high"] = [*mapping["instruction"], *aliases["high"]]  # `high` takes precedence
-    return reader.HeaderMatcher([SAVED_PAIRS, *_USER_SCHEMAS, BENCHMARK], aliases)
+        aliases[name] = headers if "" in headers else [*headers, *unmapped_keys]
+    return aliases
+
+
+def _check_required_fields(tables: Sequence[Table], advice: str = "") -> None:
+    if (closest := reader.select_closest_table(tables)).missing_fields:
+        raise StyleFlowError(
+            f"{reader.format_missing_fields(closest)} Map its headers with --columns, such as "
+            f'--columns {closest.missing_fields[0]}="HEADER".{advice}'
+        )
 
 
 def _check_mapping(mapping: dict[str, list[str]], tables: Sequence[Table]) -> None:

@@ -2,16 +2,20 @@
 
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
+import charset_normalizer
 
 from ..errors import StyleFlowError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 def decode_text(content: bytes) -> str:
     """Use the encoding of the byte-order mark, or else UTF-8, or else Windows-1252."""
-    if not content:  # UnicodeDammit would log a warning
-        return ""
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    # chunk_size=0 disables the statistical heuristics, which misread short texts such as "€5".
+    matches = charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    return str(matches.best())
 
 
 def read_text(path: Path) -> str:

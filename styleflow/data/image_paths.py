@@ -77,7 +77,7 @@ def is_url(path: str) -> bool:
 
 
 def _decode_name(name: str) -> str:
-    return decode_text(name.encode("utf-8", "surrogateescape"))
+    return name if name.isascii() else decode_text(name.encode("utf-8", "surrogateescape"))
 
 
 def _fold_name(name: str) -> str:

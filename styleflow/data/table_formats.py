@@ -6,8 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from typing import Any
 
 from ..errors import StyleFlowError
 
@@ -16,6 +15,7 @@ Record = tuple[int, list[str]]  # 1-based row number, cells
 MAX_HEADER_ROW = 50
 DELIMITERS = ",;\t|"
 _MAX_HEADER_LENGTH = 20_000
+_MAX_CELL_LENGTH = 2**31 - 1  # a C long on Windows; csv's default is 131,072
 
 
 def split_first_lines(text: str, delimiter: str) -> list[Record]:
@@ -28,6 +28,7 @@ def split_first_lines(text: str, delimiter: str) -> list[Record]:
 
 
 def parse_delimited(text: str, delimiter: str, skipped_lines: int, path: Path) -> Iterator[Record]:
+    csv.field_size_limit(_MAX_CELL_LENGTH)
     lines, raw_lines = itertools.tee(itertools.islice(_iterate_lines(text), skipped_lines, None))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line_count = 0
@@ -48,6 +49,13 @@ def parse_delimited(text: str, delimiter: str, skipped_lines: int, path: Path) -
 
 def read_workbook(path: Path) -> dict[str, list[Record]]:
     """Return the records of each visible sheet, by name."""
+    try:
+        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    except ImportError:  # ComfyUI does not depend on it
+        raise StyleFlowError(
+            f'{path} needs a workbook reader. Save it as "CSV UTF-8", or install the '
+            "python-calamine package."
+        ) from None
     load_merged_cells = path.suffix.lower() != ".ods"  # calamine does not support them there
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
@@ -98,7 +106,7 @@ def _create_reader(lines: list[str], delimiter: str, strict: bool = False) -> It
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _read_sheet(sheet: CalamineSheet) -> list[Record]:
+def _read_sheet(sheet: Any) -> list[Record]:
     rows = [list(map(_format_value, row)) for row in sheet.to_python(skip_empty_area=False)]
     # Only the first cell of a merged range stores the value, which applies to each of its rows.
     for (first_row, column), (last_row, _) in sheet.merged_cell_ranges or ():

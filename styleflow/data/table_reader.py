@@ -29,9 +29,14 @@ class Schema:
 
 @dataclass(slots=True)
 class Row:
+    table_name: str
     number: int
     fields: dict[str, str]  # the cleaned cell of each field that has a column
     cells: list[str]  # verbatim, one per header
+
+    @property
+    def location(self) -> str:
+        return f"{self.table_name}, row {self.number}"
 
 
 @dataclass
@@ -53,7 +58,7 @@ class Table:
 
     def iterate_rows(self) -> Iterator[Row]:
         """Yield the data rows, once. Empty rows and repeated headers are skipped."""
-        width = len(self.headers)
+        table_name, width = self.name, len(self.headers)
         for row_count, (number, cells) in enumerate(self.records, 1):
             if row_count > MAX_ROWS:
                 raise StyleFlowError(f"{self.name} has over {MAX_ROWS:,} rows. Use a subset.")
@@ -65,7 +70,7 @@ class Table:
             cells = cells[:width] + [""] * (width - len(cells))
             if any(map(str.strip, cells)) and not self._is_repeated_header(cells):
                 fields = {name: clean_cell(cells[index]) for name, index in self.columns.items()}
-                yield Row(number, fields, cells)
+                yield Row(table_name, number, fields, cells)
 
     def _is_repeated_header(self, cells: list[str]) -> bool:
         return all(

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import os
+import re
 import struct
 import threading
 import warnings
@@ -14,6 +15,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from ..errors import StyleFlowError
+from ..storage.ownership import OutputManifest
 
 ImageInput = str | os.PathLike[str] | Image.Image
 
@@ -31,6 +33,15 @@ _TRANSPOSE_BY_ORIENTATION = {
     8: Image.Transpose.ROTATE_90,
 }
 _PIXEL_LIMIT_LOCK = threading.Lock()
+# Hidden names, and the thumbnails, sidecars, snapshots and trash of Windows, macOS and NAS drives.
+_SYSTEM_NAME = re.compile(
+    r"(\.|~\$).*|@(eadir|__thumb|recycle|recently-snapshot|sharesnap|tmp)|[#~](recycle|snapshot)"
+    r"|\$recycle\.bin|recycler|system volume information|__macosx|network trash folder|icon\r"
+    r"|(eh)?thumbs\.db|desktop\.ini|.*(\.xmp|\.aae|zone\.identifier)",
+    re.IGNORECASE,
+)
+CELL_KIND = "cell"  # a generated garment or prepared seed that `explore` or `outfit` saved
+_LAYOUT_KINDS = ("explore", "outfit", "board")  # their sheets, boards and tables
 
 
 def load_image(source: ImageInput, min_side: int | None = None) -> Image.Image:
@@ -57,22 +68,47 @@ def is_image_input(value: object) -> bool:
 
 
 def list_image_files(directory: Path) -> tuple[list[str], list[str]]:
-    """Return (images, other files) as relative paths. Skip hidden files and directory links."""
+    """Return (images, other files) as relative paths. Skip system files and directory links."""
     if not directory.is_dir():
         raise StyleFlowError(f"{directory}: no such directory. Check the path.")
     image_names: list[str] = []
     other_names: list[str] = []
     for parent, subdirectories, filenames in os.walk(directory):
-        subdirectories[:] = [name for name in subdirectories if not name.startswith(".")]
+        subdirectories[:] = [name for name in subdirectories if not _SYSTEM_NAME.fullmatch(name)]
         relative_parent = Path(parent).relative_to(directory).as_posix()
         prefix = "" if relative_parent == "." else f"{relative_parent}/"
         for name in filenames:
-            if not name.startswith("."):
+            if not _SYSTEM_NAME.fullmatch(name):
                 is_image = name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
                 (image_names if is_image else other_names).append(prefix + name)
     if not image_names:
         raise StyleFlowError(f"{directory} contains no images. Add JPEG, PNG, WebP or HEIC files.")
     return sorted(image_names), sorted(other_names)
+
+
+def list_product_files(
+    directory: Path, output_directory: Path | None = None
+) -> tuple[list[str], list[str]]:
+    """Like `list_image_files`, without the unedited outputs of `explore`, `outfit` and `board`.
+
+    Cells directly in `directory` are listed, unless it is the caller's `output_directory`.
+    """
+    read_manifest = functools.cache(lambda parent: OutputManifest(directory / parent))
+    is_output_directory = output_directory and output_directory.resolve() == directory.resolve()
+
+    def is_product(relative_path: str) -> bool:
+        parent, _, name = relative_path.rpartition("/")
+        kind = read_manifest(parent).find_kind(name)
+        is_excluded_cell = kind == CELL_KIND and (parent or is_output_directory)
+        return kind not in _LAYOUT_KINDS and not is_excluded_cell
+
+    image_names, other_names = (list(filter(is_product, n)) for n in list_image_files(directory))
+    if not image_names:
+        raise StyleFlowError(
+            f"{directory} contains only outputs of explore, outfit or board. Add product photos, "
+            "or name the subdirectory that has the generated garments."
+        )
+    return image_names, other_names
 
 
 @contextlib.contextmanager
