@@ -8,7 +8,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..styleflow.batching import broadcast_batch_size
-from ..styleflow.board.document import BoardSettings, lay_out_board
+from ..styleflow.board.document import lay_out_board
 from ..styleflow.board.piece import PieceLoader
 from ..styleflow.errors import StyleFlowError, format_omissions
 from ..styleflow.images.tensors import images_to_tensor, tensor_to_images
@@ -68,7 +68,8 @@ class OutfitBoard(widgets.UncachedNode):
     ) -> bool | str:
         """Runs before sampling. A linked input has no value yet."""
         try:
-            BoardSettings(title or "", (captions or "",), (labels or "",)).check_text()
+            values = {"title": title or "", "labels": labels or ""}
+            widgets.pop_board_settings(values, (captions or "").splitlines()).check_text()
         except StyleFlowError as error:
             return str(error)
         return True
@@ -90,19 +91,14 @@ class OutfitBoard(widgets.UncachedNode):
             notes.append(f"Only {len(settings.captions)} of {look_count} looks have a caption.")
             blanks = [""] * (look_count - len(settings.captions))
             settings = replace(settings, captions=(*settings.captions, *blanks))
-        settings.check(look_count, [len(slots)])
+        batches = [tensor_to_images(values[name]) for name in slots]
+        images = [[batch[index % len(batch)] for batch in batches] for index in range(look_count)]
+        labels = settings.assign_labels(images)
         products = open_catalog(catalog, "catalog") if catalog.strip() else None
-        loader, labels = (
-            PieceLoader(products, get_scorer()),
-            settings.labels or itertools.repeat(""),
-        )
-        socket_pieces = [
-            [loader.load(image, label, slot) for image in tensor_to_images(values[name])]
-            for (name, slot), label in zip(slots.items(), labels, strict=False)
-        ]
+        loader = PieceLoader(products, get_scorer())
         looks = [
-            list(filter(None, (pieces[index % len(pieces)] for pieces in socket_pieces)))
-            for index in range(look_count)
+            list(filter(None, map(loader.load, look_images, look_labels, slots.values())))
+            for look_images, look_labels in zip(images, labels, strict=True)
         ]
         board = lay_out_board(looks, settings, loader.errors)
         notes += format_omissions(board.errors)

@@ -4,7 +4,7 @@ import itertools
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,13 +20,14 @@ from ..storage.outputs import InputPaths, check_outputs
 from .layout import lay_out_page
 from .page import PAGE_SIZES, Page, PageFormat
 from .pdf import encode_pdf
-from .piece import Piece, PieceLoader
+from .piece import Piece, PieceLoader, get_image_key
 
 if TYPE_CHECKING:
     from ..catalog import Catalog
 
 MAX_LOOKS, MAX_PIECES = 64, 8
 PAGE_PIXEL_WIDTH = 2560
+_MAX_TEXT_LENGTH = 400  # a longer text would shrink until it is illegible
 _MAX_SHEET_PIXELS = 16_000_000
 _OUTPUT_KIND = "board"
 
@@ -38,9 +39,28 @@ class BoardSettings:
     captions: tuple[str, ...] = ()
     """One caption for each look, or one for all."""
     labels: tuple[str, ...] = ()
-    """One label for each piece of a look. An empty label is taken from the piece."""
+    """One label for each piece of each look, in input order. A repeated piece needs only one.
+    An empty label is taken from the piece."""
     page: PageFormat = "16:9"
     """The page format. A4 is landscape."""
+
+    def assign_labels(self, looks: Sequence[Sequence[ImageInput]]) -> list[list[str]]:
+        """Check the settings, and return each look's labels. A piece is an image or instruction."""
+        replace(self, labels=()).check(len(looks), map(len, looks))
+        self.check_text()
+        keys = [get_image_key(piece) for look in looks for piece in look]
+        distinct_keys, labels = dict.fromkeys(keys), self.labels or [""] * len(keys)
+        if len(labels) == len(distinct_keys):
+            label_by_key = dict(zip(distinct_keys, labels, strict=True))
+            labels = [label_by_key[key] for key in keys]
+        elif len(labels) != len(keys):
+            raise StyleFlowError(
+                f"Got {len(labels)} labels for {len(distinct_keys)} different pieces. Pass one for "
+                "each, look by look, starting with an outfit's seed. "
+                "In ComfyUI, separate them with ;"
+            )
+        remaining = iter(labels)
+        return [[next(remaining) for _ in look] for look in looks]
 
     def check(self, look_count: int, look_lengths: Iterable[int]) -> None:
         piece_counts = set(look_lengths)
@@ -67,7 +87,7 @@ class BoardSettings:
         texts = {"title": [self.title], "captions": self.captions, "labels": self.labels}
         for name, values in texts.items():
             for text in values:
-                check_drawable(text, name)
+                check_page_text(text, name)
 
 
 @dataclass
@@ -103,9 +123,11 @@ def create_board(
 ) -> Board:
     """Each look lists its pieces in any order. An unreadable one is omitted and reported."""
     settings = BoardSettings(title, tuple(captions), tuple(labels), page)
-    settings.check(len(looks), map(len, looks))
     loader = PieceLoader(catalog)
-    pieces = [loader.load_look(look, settings.labels) for look in looks]
+    pieces = [
+        list(filter(None, map(loader.load, look, look_labels)))
+        for look, look_labels in zip(looks, settings.assign_labels(looks), strict=True)
+    ]
     return lay_out_board(pieces, settings, loader.errors)
 
 
@@ -129,6 +151,14 @@ def lay_out_board(
     if not board.pages:
         raise StyleFlowError(f"No piece could be read. {errors[0]}")
     return board
+
+
+def check_page_text(text: str, name: str) -> None:
+    if len(text) > _MAX_TEXT_LENGTH:
+        raise StyleFlowError(
+            f'{name}: "{text[:40]}…" has {len(text)} characters. Use at most {_MAX_TEXT_LENGTH}.'
+        )
+    check_drawable(text, name)
 
 
 def check_board_output(path: Path, inputs: InputPaths, overwrite: bool) -> None:

@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 from PIL import Image, ImageDraw
 
-from ..images.font import load_font
+from ..images.font import LINE_SPACING, fit_text, load_font, measure_text
 from ..images.preprocessing import Colour
+from .bitmap import CompressedImage
 
 PageFormat = Literal["16:9", "a4"]
 PAGE_SIZES: dict[PageFormat, tuple[float, float]] = {"16:9": (960, 540), "a4": (841.89, 595.28)}
+DARK, MUTED, _OUTLINE = (30, 30, 30), (105, 105, 105), (214, 214, 214)
 
 
 class Box(NamedTuple):
@@ -28,7 +30,7 @@ class Rectangle:
 @dataclass(frozen=True)
 class Bitmap:
     box: Box
-    image: Image.Image  # RGBA, at any resolution
+    image: CompressedImage
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,29 @@ class Page:
     height: float
     elements: list[Rectangle | Bitmap | TextLine] = field(default_factory=list)
 
+    def add_text(
+        self, text: str, box: Box, size: float, colour: Colour = DARK, is_centred: bool = False
+    ) -> float:
+        """Wrap and shrink `text` to fit `box`. Return the y coordinate below its last line."""
+        (lines, size), top = fit_text(text, box.width, box.height, size), box.top
+        for line in lines:
+            indent = (box.width - size * measure_text(line)) / 2 if is_centred else 0
+            self.elements.append(TextLine(box.left + indent, top + size, line, size, colour))
+            top += LINE_SPACING * size
+        return top
+
+    def add_image(self, image: CompressedImage, box: Box) -> None:
+        """Centre `image` in `box`, at the largest size that fits."""
+        scale = min(box.width / image.size[0], box.height / image.size[1])
+        width, height = scale * image.size[0], scale * image.size[1]
+        left, top = box.left + (box.width - width) / 2, box.top + (box.height - height) / 2
+        self.elements.append(Bitmap(Box(left, top, width, height), image))
+
+    def add_swatch(self, colour: Colour, left: float, top: float, side: float) -> None:
+        for inset, fill in ((0, _OUTLINE), (0.5, colour)):
+            box = Box(left + inset, top + inset, side - 2 * inset, side - 2 * inset)
+            self.elements.append(Rectangle(box, fill))
+
     def rasterize(self, pixel_width: int) -> Image.Image:
         scale = pixel_width / self.width
         canvas = Image.new("RGB", (pixel_width, round(self.height * scale)), "white")
@@ -61,6 +86,8 @@ class Page:
                 canvas.paste(element.colour, (left, top, left + width, top + height))
             else:
                 size = max(1, width), max(1, height)
-                image = element.image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+                image = element.image.decode().resize(
+                    size, Image.Resampling.LANCZOS, reducing_gap=3
+                )
                 canvas.paste(image, (left, top), image)
         return canvas

@@ -1,16 +1,14 @@
-"""Encode pages as a PDF with selectable text and each image at its own resolution.
+"""Encode pages as a PDF with selectable text.
 
 ComfyUI has no PDF library, and Pillow's writer stores a page as one image.
 """
 
-import io
 import zlib
 from collections.abc import Sequence
 
-from PIL import Image
-
-from ..images.font import FONT_PATH, load_font, load_glyph_ids
+from ..images.font import FONT_PATH, load_glyph_ids, measure_text
 from ..images.preprocessing import Colour
+from .bitmap import CompressedImage
 from .page import Bitmap, Page, Rectangle, TextLine
 
 _CATALOG_ID, _PAGES_ID = 1, 2
@@ -32,7 +30,7 @@ class _PdfWriter:
 
     def __init__(self) -> None:
         self._objects = [b"", b""]  # `finish` fills in the catalog and the page tree
-        self._image_references: dict[int, str] = {}  # by id(), since looks share their seed
+        self._image_references: dict[CompressedImage, str] = {}  # pages share images
 
     def add_object(self, entries: str, stream: bytes | None = None) -> str:
         if stream is None:
@@ -52,7 +50,7 @@ class _PdfWriter:
             f"/Type/FontDescriptor/FontName{_FONT_NAME}/Flags 32{_FONT_METRICS}/StemV 80"
             f"/FontFile2 {file}"
         )
-        widths = " ".join(f"{glyph_ids[c]}[{load_font(1000).getlength(c):.0f}]" for c in characters)
+        widths = " ".join(f"{glyph_ids[c]}[{1000 * measure_text(c):.0f}]" for c in characters)
         glyphs = self.add_object(
             f"/Type/Font/Subtype/CIDFontType2/BaseFont{_FONT_NAME}/FontDescriptor {descriptor}"
             "/CIDSystemInfo<</Registry(Adobe)/Ordering(Identity)/Supplement 0>>"
@@ -72,18 +70,16 @@ class _PdfWriter:
             f"/DescendantFonts[{glyphs}]/ToUnicode {self.add_compressed(cmap.encode('ascii'))}"
         )
 
-    def add_image(self, image: Image.Image) -> str:
-        if id(image) not in self._image_references:
+    def add_image(self, image: CompressedImage) -> str:
+        if image not in self._image_references:
             entries = (
-                f"/Type/XObject/Subtype/Image/Width {image.width}/Height {image.height}"
+                f"/Type/XObject/Subtype/Image/Width {image.size[0]}/Height {image.size[1]}"
                 "/BitsPerComponent 8/Interpolate true/ColorSpace"
             )
-            alpha = self.add_compressed(image.getchannel("A").tobytes(), f"{entries}/DeviceGray")
-            jpeg = io.BytesIO()
-            image.convert("RGB").save(jpeg, "JPEG", quality=95, subsampling=0)
+            alpha = self.add_object(f"{entries}/DeviceGray/Filter/FlateDecode", image.alpha)
             entries += f"/DeviceRGB/SMask {alpha}/Filter/DCTDecode"
-            self._image_references[id(image)] = self.add_object(entries, jpeg.getvalue())
-        return self._image_references[id(image)]
+            self._image_references[image] = self.add_object(entries, image.jpeg)
+        return self._image_references[image]
 
     def add_page(self, page: Page, font: str) -> str:
         operations, images = [], []

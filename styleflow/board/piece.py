@@ -1,8 +1,7 @@
 """Load a board's garments, each with its cutout, slot, label, colour and nearest product."""
 
-import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,26 +23,42 @@ from ..images.preprocessing import (
 )
 from ..metadata.instruction import read_stored_instruction
 from ..text.articles import remove_article
+from ..text.categories import find_garment_noun
 from ..text.instructions import get_garment_phrase
 from ..text.slots import Slot, find_slot
+from .bitmap import CompressedImage
 
 if TYPE_CHECKING:
     from ..catalog import Catalog
     from ..scoring.compatibility import GarmentScorer
 
+_MAX_SHORT_LABEL_LENGTH = 60
 _THUMBNAIL_SIZE = (192, 256)
 _MAX_ENLARGED_SIDE, _ENLARGEMENT = 256, 4
 _SAVE_IMAGE_COUNTER = re.compile(r"_\d{5}_$")  # ComfyUI appends it to every file name
 
 
-@dataclass
+@dataclass(frozen=True)
 class Piece:
-    image: Image.Image  # as loaded
-    cutout: Image.Image  # RGBA, cropped to the garment; opaque if the backdrop is not plain
+    source: ImageInput
+    cutout: CompressedImage  # cropped to the garment
     slot: Slot
     label: str
     colour: Colour
-    product: tuple[str, Image.Image] | None = None  # the name and thumbnail of the nearest one
+    mask: ImageInput | None = None
+    product: tuple[str, CompressedImage] | None = None  # the nearest one's name and thumbnail
+
+    @property
+    def image(self) -> Image.Image:
+        """The whole photo. It is decoded on each access, so that a piece holds no pixels."""
+        return load_masked_image(self.source, self.mask)
+
+    @property
+    def short_label(self) -> str:
+        """The name beside the piece's swatch."""
+        if len(self.label) <= _MAX_SHORT_LABEL_LENGTH:
+            return self.label
+        return (find_garment_noun(self.label) or self.slot).capitalize()
 
 
 class PieceLoader:
@@ -52,12 +67,8 @@ class PieceLoader:
     def __init__(self, catalog: "Catalog | None", scorer: "GarmentScorer | None" = None) -> None:
         self._catalog, self._scorer = catalog, scorer
         # An image is kept with its piece, so that its id() is not reused.
-        self._pieces: dict[tuple[object, str], tuple[ImageInput, Piece | None]] = {}
+        self._pieces: dict[tuple[Hashable, str], tuple[ImageInput, Piece | None]] = {}
         self.errors: list[str] = []
-
-    def load_look(self, sources: Sequence[ImageInput], labels: Sequence[str]) -> list[Piece]:
-        pieces = map(self.load, sources, labels or itertools.repeat(""))
-        return [piece for piece in pieces if piece]
 
     def load(
         self,
@@ -66,8 +77,11 @@ class PieceLoader:
         slot: Slot | None = None,
         mask: ImageInput | None = None,
     ) -> Piece | None:
-        """Return None for an unreadable image, and add the reason to `errors`."""
-        key = id(source) if isinstance(source, Image.Image) else source, label
+        """Return None for an unreadable image, and add the reason to `errors`.
+
+        `slot` applies unless `label` names a garment.
+        """
+        key = get_image_key(source), label
         if key not in self._pieces:
             self._pieces[key] = source, self._create_piece(source, label, slot, mask)
         return self._pieces[key][1]
@@ -83,18 +97,18 @@ class PieceLoader:
         except StyleFlowError as error:
             self.errors.append(str(error))
             return None
-        instruction = remove_article(get_garment_phrase(read_stored_instruction(source)))
-        stem = _SAVE_IMAGE_COUNTER.sub("", Path(get_image_name(source, "")).stem)
-        file_words = re.sub(r"[-_ ]+", " ", stem)
-        descriptions = [text for text in (instruction, file_words, label) if find_slot(text)]
-        slot = slot or next(map(find_slot, descriptions), None) or self._classify(image)
-        label = label or next(itertools.filterfalse(find_missing_characters, descriptions), slot)
+        description, described_slot = _describe_garment(source)
+        slot = find_slot(label) or slot or described_slot or self._classify(image)
         if cutout := cut_out_garment(image, has_straps=slot in ("bag", "shoes")):
             cutout = cutout if image.mode == "RGBA" else _enlarge_small_cutout(cutout)
             cutout = cutout.crop(get_opaque_box(cutout))
         colour = find_main_colour(cutout or crop_centre(image), backdrop=STUDIO_GREY)
-        label, product = label[0].upper() + label[1:], self._find_product(image, slot)
-        return Piece(image, cutout or image.convert("RGBA"), slot, label, colour, product)
+        compressed, product = (
+            CompressedImage.encode(cutout or image),
+            self._find_product(image, slot),
+        )
+        label = label.strip() or description or slot.capitalize()
+        return Piece(source, compressed, slot, label, colour, mask, product)
 
     def _classify(self, image: Image.Image) -> Slot:
         # Imported late: a board of named images needs no PyTorch.
@@ -104,7 +118,7 @@ class PieceLoader:
         self._scorer = self._scorer or GarmentScorer(device)
         return self._scorer.classify(image)
 
-    def _find_product(self, image: Image.Image, slot: Slot) -> tuple[str, Image.Image] | None:
+    def _find_product(self, image: Image.Image, slot: Slot) -> tuple[str, CompressedImage] | None:
         match = None if self._catalog is None else self._catalog.match_in_slot(image, slot)
         if match is None:
             return None
@@ -113,7 +127,27 @@ class PieceLoader:
             self.errors.append(f"The name of {match.path}: the font cannot draw {missing}.")
             name = ""
         thumbnail = resize_and_pad(load_garment_image(match.path), _THUMBNAIL_SIZE, WHITE)
-        return name, thumbnail.convert("RGBA")
+        return name, CompressedImage.encode(thumbnail)
+
+
+def get_image_key(source: ImageInput) -> Hashable:
+    """Equal for the same file or PIL image. An instruction is its own key."""
+    return id(source) if isinstance(source, Image.Image) else Path(source)
+
+
+def _describe_garment(source: ImageInput) -> tuple[str, Slot | None]:
+    """Return a label and a slot from the stored instruction, or else from the file name."""
+    text = remove_article(get_garment_phrase(read_stored_instruction(source)))
+    if not (slot := find_slot(text)):
+        stem = _SAVE_IMAGE_COUNTER.sub("", Path(get_image_name(source, "")).stem)
+        text = re.sub(r"[-_ ]+", " ", stem).strip()
+        if not (slot := find_slot(text)):
+            return "", None
+        if len(set(filter(None, map(find_slot, text.split())))) > 1:
+            slot = None  # a file name has no grammar: "jeans-top-view" is not a top
+    if text.split()[0].islower():  # unlike "eBay"
+        text = text[0].upper() + text[1:]
+    return "" if find_missing_characters(text) else text, slot
 
 
 def _enlarge_small_cutout(cutout: Image.Image) -> Image.Image:

@@ -38,7 +38,7 @@ class BoardArgs:
 def main(arguments: list[str]) -> None:
     args = parse_arguments(BoardArgs, "styleflow board", arguments)
     looks = [[resolve_example_path(path) for path in look] for look in args.look]
-    args.settings.check(len(looks), map(len, looks))
+    args.settings.assign_labels(looks)  # rejects invalid settings before the slow imports
     check_board_output(args.output, [*itertools.chain(*looks), args.catalog], args.overwrite)
     catalog = open_catalog(args.catalog, None) if args.catalog else None
     board = create_board(looks, catalog=catalog, **vars(args.settings))

@@ -1,6 +1,7 @@
-"""The packaged font: its glyphs, and line wrapping."""
+"""The packaged font: its glyphs, and text fitting."""
 
 import functools
+import re
 import struct
 import unicodedata
 from pathlib import Path
@@ -11,11 +12,14 @@ from ..errors import StyleFlowError
 from ..storage.files import to_display_text
 
 FONT_PATH = Path(__file__).parents[1] / "assets" / "DejaVuSans.ttf"
+LINE_SPACING = 1.25  # in font sizes
+_MIN_WORD_SCALE = 0.5  # of the font size; a word that is still too wide continues on the next line
+_BREAKING_SPACE = re.compile(r"[^\S\u00a0\u2007\u202f]+")  # any but a no-break space
 _SEGMENTED_COVERAGE = 12  # the format of the cmap subtable that covers all of Unicode
 _RIGHT_TO_LEFT = ("R", "AL")  # bidirectional classes; such text would be drawn reversed
 
 
-@functools.cache
+@functools.lru_cache(32)  # each font holds a copy of the file
 def load_font(size: float) -> ImageFont.FreeTypeFont:
     with FONT_PATH.open("rb") as file:  # FreeType cannot open some Windows paths itself
         return ImageFont.truetype(file, size)
@@ -42,7 +46,7 @@ def load_glyph_ids() -> dict[str, int]:
 
 
 def find_missing_characters(text: str) -> str:
-    characters = dict.fromkeys(_normalize_text(text))
+    characters = dict.fromkeys("".join(_split_words(text)))
     return "".join(character for character in characters if character not in load_glyph_ids())
 
 
@@ -54,23 +58,46 @@ def check_drawable(text: str, name: str) -> None:
         )
 
 
-def wrap_text(
-    text: str, font: ImageFont.FreeTypeFont, max_width: float, max_lines: int
-) -> list[str]:
-    remaining = _normalize_text(text)
+def measure_text(text: str) -> float:
+    """Return the width at font size 1, without kerning, which the PDF does not apply."""
+    return sum(map(_measure_character, text))
+
+
+def fit_text(
+    text: str, width: float, height: float, size: float, min_size: float = 1
+) -> tuple[list[str], float]:
+    """Wrap `text` at spaces, and reduce `size` until it fits. Return the lines and the size.
+
+    No text is dropped: at `min_size`, the lines may exceed `height`.
+    """
+    words = _split_words(text)
+    widest = max(map(measure_text, words), default=0) or 1
+    size = max(min(size, width / widest * 0.999), _MIN_WORD_SCALE * size, min_size)
+    while True:
+        lines = _wrap_words(words, width / size)
+        if len(lines) * LINE_SPACING * size <= height or size <= min_size:
+            return lines, size
+        size = max(min_size, 0.95 * size)
+
+
+def _wrap_words(words: list[str], width: float) -> list[str]:
     lines: list[str] = []
-    while remaining and len(lines) < max_lines:
-        end = 1
-        while end < len(remaining) and font.getlength(remaining[: end + 1]) <= max_width:
-            end += 1
-        if end < len(remaining) and len(lines) == max_lines - 1:
-            return [*lines, remaining[: max(1, end - 2)] + "…"]
-        if end < len(remaining) and " " in remaining[: end + 1]:
-            end = remaining.rindex(" ", 0, end + 1)
-        lines.append(remaining[:end])
-        remaining = remaining[end:].lstrip()
+    for word in words:
+        parts = [word] if measure_text(word) <= width else word
+        for index, part in enumerate(parts):
+            addition = part if index else f" {part}"
+            if lines and measure_text(lines[-1] + addition) <= width:
+                lines[-1] += addition
+            else:
+                lines.append(part)
     return lines
 
 
-def _normalize_text(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", to_display_text(text)).split())
+@functools.cache
+def _measure_character(character: str) -> float:
+    return load_font(1000).getlength(character) / 1000  # widths are rounded to pixels
+
+
+def _split_words(text: str) -> list[str]:
+    normalized = unicodedata.normalize("NFC", to_display_text(text))
+    return list(filter(None, _BREAKING_SPACE.split(normalized)))

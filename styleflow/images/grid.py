@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
-from .font import load_font, wrap_text
+from .font import LINE_SPACING, fit_text, load_font
 
 _TEXT_COLOUR = (50, 50, 50)
+_MIN_FONT_SIZE = 9
 
 
 def make_grid(images: Sequence[Image.Image], column_count: int, padding: int = 0) -> Image.Image:
@@ -25,14 +26,22 @@ def make_grid(images: Sequence[Image.Image], column_count: int, padding: int = 0
 def add_caption(
     image: Image.Image, caption: str, footer: str = "", max_lines: int = 3
 ) -> Image.Image:
-    """Extend `image` downwards with `caption`, truncated to `max_lines`, and a `footer` line."""
-    font = load_font(max(11, min(image.width // 16, 20)))
-    line_height, max_width = round(font.size * 1.3), image.width - 4
-    lines = wrap_text(caption, font, max_width, max_lines) + wrap_text(footer, font, max_width, 1)
-    line_count = max_lines + 1 if footer else max_lines
-    canvas = Image.new("RGB", (image.width, image.height + 6 + line_height * line_count), "white")
+    """Extend `image` downwards with `caption` and `footer`.
+
+    The caption shrinks to the height of `max_lines`. One that would be illegible takes more lines.
+    """
+    font_size = max(11, min(image.width // 16, 20))
+    line_height, width = math.ceil(LINE_SPACING * font_size), image.width - 4
+    lines = []
+    for text, line_count in ((caption, max_lines), (footer, 1)):
+        texts, size = fit_text(text, width, line_count * line_height, font_size, _MIN_FONT_SIZE)
+        lines += [(line, size) for line in texts]
+    text_height = math.ceil(LINE_SPACING * sum(size for _, size in lines))
+    height = image.height + 6 + max(text_height, line_height * (max_lines + bool(footer)))
+    canvas, top = Image.new("RGB", (image.width, height), "white"), image.height + 4.0
     canvas.paste(image)
-    for index, line in enumerate(lines):
-        position = (image.width / 2, image.height + 4 + index * line_height)
-        ImageDraw.Draw(canvas).text(position, line, _TEXT_COLOUR, font, anchor="ma")
+    for line, size in lines:
+        font = load_font(math.floor(size))
+        ImageDraw.Draw(canvas).text((image.width / 2, top), line, _TEXT_COLOUR, font, anchor="ma")
+        top += LINE_SPACING * size
     return canvas

@@ -1,5 +1,7 @@
 import itertools
+import pickle
 import random
+import shutil
 
 import pytest
 from PIL import Image
@@ -8,10 +10,12 @@ from pypdf import PdfReader
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.board import create_board, outfit_board
+from styleflow.board.bitmap import CompressedImage
 from styleflow.board.layout import lay_out_page
 from styleflow.board.page import Bitmap, TextLine
-from styleflow.board.piece import Piece
+from styleflow.board.piece import Piece, PieceLoader
 from styleflow.catalog import Catalog
+from styleflow.images.font import measure_text
 from styleflow.scoring.compatibility import SLOTS
 from tests.support.paths import EXAMPLES_DIRECTORY, SEED_PATH
 from tests.support.processes import to_argv
@@ -25,6 +29,11 @@ def paths(directory):
     for name, shape in shapes.items():
         create_garment_image(shape, "blue").save(directory / f"{name}.png")
     return {name: directory / f"{name}.png" for name in shapes}
+
+
+def create_piece(slot, size, label=""):
+    image = Image.new("RGBA", size)
+    return Piece(image, CompressedImage.encode(image), slot, label or slot, (0, 0, 0))
 
 
 def list_boxes(page):
@@ -50,8 +59,7 @@ def test_pieces_are_placed_as_worn_in_any_input_order(paths):
     ids=["cropped", "spread sleeves", "long coat"],
 )
 def test_jacket_height_is_in_proportion_to_the_top(jacket_size, min_ratio, max_ratio):
-    images = {"jacket": Image.new("RGBA", jacket_size), "top": Image.new("RGBA", (84, 100))}
-    pieces = [Piece(image, image, slot, slot, (0, 0, 0)) for slot, image in images.items()]
+    pieces = [create_piece("jacket", jacket_size), create_piece("top", (84, 100))]
     jacket, top = list_boxes(lay_out_page(pieces, "", "", "16:9"))
     assert min_ratio < jacket.height / top.height < max_ratio
 
@@ -59,16 +67,73 @@ def test_jacket_height_is_in_proportion_to_the_top(jacket_size, min_ratio, max_r
 @pytest.mark.parametrize("page_format", ["16:9", "a4"])
 def test_any_eight_pieces_fit_without_overlap(page_format):
     rng = random.Random(0)
-    for _ in range(40):
+    for _ in range(20):
         slots = rng.choices(rng.sample(SLOTS, rng.randint(1, 7)), k=rng.randint(1, 8))
-        images = [Image.new("RGBA", (rng.randint(1, 60), rng.randint(1, 60))) for _ in slots]
-        pieces = [Piece(i, i, slot, slot, (0, 0, 0)) for i, slot in zip(images, slots, strict=True)]
-        page = lay_out_page(pieces, "", "", page_format)
+        sizes = [(rng.randint(1, 60), rng.randint(1, 60)) for _ in slots]
+        labels = ["merino " * rng.randint(1, 57) for _ in slots]
+        pieces = list(map(create_piece, slots, sizes, labels, strict=True))
+        page = lay_out_page(pieces, "title " * 66, "caption " * 50, page_format)
         corners = [(x, y, x + width, y + height) for x, y, width, height in list_boxes(page)]
         assert len(corners) == len(pieces)
+        corners += [
+            (e.left, e.baseline - e.size, e.left + e.size * measure_text(e.text), e.baseline)
+            for e in page.elements
+            if isinstance(e, TextLine)
+        ]
         assert all(min(c) > 0 and c[2] < page.width and c[3] < page.height for c in corners)
         for a, b in itertools.combinations(corners, 2):
             assert any(a[axis + 2] <= b[axis] or b[axis + 2] <= a[axis] for axis in (0, 1))
+
+
+def test_label_belongs_to_one_piece(paths):
+    looks = [[paths["shirt"], paths["jeans"]], [paths["coat"], paths["bag"]]]
+    prices = ["£10", "£20", "£30", "£40"]
+    pages = create_board(looks, labels=prices).pages
+    assert [sorted(set(list_texts(p)) & set(prices)) for p in pages] == [prices[:2], prices[2:]]
+    with pytest.raises(StyleFlowError, match="2 labels for 4 different pieces"):
+        create_board(looks, labels=prices[:2])
+
+
+def test_repeated_piece_needs_one_label(paths):
+    looks = [[paths["shirt"], paths["jeans"]], [str(paths["shirt"]), paths["bag"]]]
+    texts = list_texts(create_board(looks, labels=["£10", "£20", "£30"]).pages[1])
+    assert {text for text in texts if "£" in text} == {"£10", "£30"}
+
+
+def test_title_and_labels_appear_whole_and_as_typed(paths):
+    title = "Autumn/Winter 2027 Womenswear Capsule"
+    long_label = "Relaxed straight-leg jeans in washed organic selvedge denim, sizes 24 to 34, £129"
+    labels = ["eBay dress", long_label, "Double-face coat 1\u00a0299,00\u00a0€"]
+    look = [paths["shirt"], paths["jeans"], paths["coat"]]
+    text = " ".join(list_texts(create_board([look], title=title, labels=labels).pages[0]))
+    assert [expected for expected in (title, *labels) if expected not in text] == []
+
+
+def test_label_decides_the_slot(paths, directory):
+    path = paths["jeans"].rename(directory / "jeans-top-view.png")
+    assert PieceLoader(None).load(path, "Blue jeans").slot == "bottom"
+    assert PieceLoader(None).load(paths["shirt"], "Shirt dress", "top").slot == "dress"
+
+
+def test_file_name_with_two_garments_does_not_decide_the_slot(directory):
+    path = directory / "jeans-top-view.jpg"
+    shutil.copy(EXAMPLES_DIRECTORY / "catalog" / "dark-blue-skinny-jeans.jpg", path)
+    assert PieceLoader(None).load(path).slot == "bottom"
+
+
+def test_board_holds_no_decoded_photo(directory):
+    photo = Image.new("RGBA", (2000, 3000))
+    photo.paste("navy", (100, 100, 1900, 2900))
+    photo.save(directory / "dress.png", compress_level=1)
+    piece = PieceLoader(None).load(directory / "dress.png")
+    assert max(piece.cutout.size) == 2048
+    assert len(pickle.dumps(piece)) < 200_000  # the photo has 24 MB
+
+
+def test_pdf_holds_no_masked_pixels():
+    image = Image.new("RGBA", (64, 64), (255, 0, 0, 0))
+    image.paste("navy", (0, 0, 32, 64))
+    assert CompressedImage.encode(image).decode().getpixel((60, 32)) == (240, 240, 240, 0)
 
 
 def test_pdf_has_literal_text_and_images_at_their_own_resolution(paths, directory):
@@ -110,7 +175,8 @@ def test_unreadable_image_is_left_out(paths, directory):
     [
         ({"captions": ["a", "b"]}, "2 captions for 3 looks"),
         ({"captions": list("abcd")}, "4 captions for 3 looks"),
-        ({"labels": ["a", "b"]}, "2 labels for a look of 1"),
+        ({"labels": ["a", "b"]}, "2 labels for 1 different"),
+        ({"labels": ["a" * 401]}, "labels: .* has 401 characters"),
         ({"title": "Look 週末"}, "title: the font cannot draw 週末"),
         ({"captions": ["שבת"]}, "captions: the font cannot draw"),
     ],
