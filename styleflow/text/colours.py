@@ -1,6 +1,11 @@
 """Colour names, with the sRGB values that dyed fabric has in a product image."""
 
+import math
 import re
+import struct
+from collections.abc import Sequence
+
+from PIL import Image
 
 _TABLE = """
 black 1C1B1E  white F4F4F2  off-white ECE9E2  cream E8DFCB  ivory EEE9DA  ecru E0D8C8
@@ -32,6 +37,14 @@ COLOUR_PATTERN = re.compile(
     rf"(?P<name>{_NAMES})(?:{_IS_NOT_HUE}[ -](?:{_HUES}))?\b",
     re.IGNORECASE,
 )
+_HEX_PATTERN = r"#(?:[0-9a-f]{6}|(?![0-9]{3})[0-9a-f]{3}|(?P<digit>[0-9])(?P=digit){2})\b"
+HEX_PATTERN = re.compile(_HEX_PATTERN, re.IGNORECASE)  # "#501" is a style number
+# A name that starts a compound, as in "stone-washed" or "rose print", is not the garment's colour.
+_GARMENT_COLOUR = re.compile(
+    rf"(?:{COLOUR_PATTERN.pattern}|{_HEX_PATTERN})"
+    r"(?!-(?!colou?red)|(?<=stone) wash|(?<=sand) wash| (?:print|button|trim|embroider))",
+    re.IGNORECASE,
+)
 
 
 def parse_colour(text: str) -> tuple[int, int, int] | None:
@@ -49,8 +62,28 @@ def parse_colour(text: str) -> tuple[int, int, int] | None:
     return red, green, blue
 
 
+def find_colour_name(rgb: Sequence[int]) -> str:
+    """Return the key of NAMED_COLOURS that is nearest to `rgb` in CIELAB."""
+    colours = [rgb, *NAMED_COLOURS.values()]
+    strip = Image.frombytes("RGB", (len(colours), 1), b"".join(bytes(list(c)) for c in colours))
+    # Pillow scales L to 255, and stores a and b as signed bytes.
+    values = struct.iter_unpack("Bbb", strip.convert("LAB").tobytes())
+    target, *named = [(lightness / 2.55, a, b) for lightness, a, b in values]
+    distances = [math.dist(target, lab) for lab in named]
+    return list(NAMED_COLOURS)[distances.index(min(distances))]
+
+
 def replace_colour(text: str, colour: str) -> str:
-    """Replace the garment's colour in `text`, but not that of a detail, or else add `colour`."""
+    """Replace the garment's colour in `text`, but not that of a detail, or else add `colour`.
+
+    An empty `colour` only removes the garment's colour.
+    """
     garment, separator, details = text.partition(" with ")
-    replaced, count = COLOUR_PATTERN.subn(lambda _: colour, garment, count=1)
-    return (replaced if count else f"{garment} in {colour}") + separator + details
+    if match := _GARMENT_COLOUR.search(garment):
+        prefix, suffix = garment[: match.start()], (colour + garment[match.end() :]).lstrip()
+        article = "an" if suffix[:1].lower() in tuple("aeiou") else "a"
+        prefix = re.sub(r"\b[Aa]n? $", f"{article} ", prefix)
+        garment = (prefix + suffix).rstrip().removesuffix(" in")
+    elif colour:
+        garment += f" in {colour}"
+    return garment + separator + details
