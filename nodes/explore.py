@@ -8,7 +8,7 @@ from comfy_api.latest import io, ui
 
 from ..styleflow.images.io import ImageInput, load_image
 from ..styleflow.images.tensors import images_to_tensor
-from ..styleflow.tasks.explore import ExploreGrid, parse_instruction_lines, run_exploration
+from ..styleflow.tasks.explore import ExploreRequest, parse_instruction_lines, run_exploration
 from . import widgets
 from .comfyui.attachment import get_attachment
 from .comfyui.cells import create_cell_generator
@@ -87,15 +87,17 @@ class Explore(widgets.UncachedNode):
             ]
         if seed_folder.strip():
             seeds.append(resolve_path(seed_folder, "seed_folder"))
-        result = run_exploration(
-            ExploreGrid(parse_instruction_lines(instructions), variants, noise_seed, best_of),
+        request = ExploreRequest(
             seeds,
+            parse_instruction_lines(instructions),
             get_output_directory(name),
-            generator,
-            ProgressBar(1).update_absolute,
-            MAX_CELLS,
-            overwrite,
+            variants=variants,
+            noise_seed=noise_seed,
+            best_of=best_of,
+            overwrite=overwrite,
+            max_cells=MAX_CELLS,
         )
+        result = run_exploration(request, generator, ProgressBar(1).update_absolute)
         widgets.show_notes(generator.interpreter.notes, cls)
         cells = torch.cat([images_to_tensor([load_image(path)]) for path in result.cells])
         sheet = images_to_tensor([load_image(result.sheets[0])])

@@ -1,5 +1,6 @@
 """Outfit: complete whole looks around one garment, and save their boards and PDF."""
 
+import functools
 from pathlib import Path
 
 import folder_paths
@@ -13,7 +14,8 @@ from ..styleflow.errors import StyleFlowError, format_omissions
 from ..styleflow.images.io import is_image_input, load_image
 from ..styleflow.images.tensors import images_to_tensor
 from ..styleflow.storage.hashing import hash_pixels
-from ..styleflow.tasks.outfit import OutfitRequest, run_outfit
+from ..styleflow.tasks.outfit import OutfitRunner
+from ..styleflow.tasks.outfit_request import OutfitRequest
 from . import widgets
 from .comfyui.attachment import get_attachment
 from .comfyui.catalog import open_catalog
@@ -107,6 +109,7 @@ class Outfit(widgets.UncachedNode):
         request = OutfitRequest(
             seed,
             [_parse_piece(line.strip()) for line in pieces.splitlines() if line.strip()],
+            get_output_directory(name) / hash_pixels(seed)[:8],  # keeps other seeds' boards
             settings=widgets.pop_board_settings(values, values.pop("captions", "").split(";")),
             look_count=looks,
             noise_seed=noise_seed,
@@ -115,18 +118,14 @@ class Outfit(widgets.UncachedNode):
             redo=list(filter(str.strip, redo.split(","))),
             export=_parse_look_numbers(export),
             complete=complete,
+            overwrite=overwrite,
+            find_path=functools.partial(resolve_path, socket="pieces"),
         )
         size = get_attachment(model, "model").config.default_size
         options = widgets.parse_widgets(size=size, **values)
         generator = create_cell_generator(model, clip, vae, options, cls.hidden)
-        result = run_outfit(
-            request,
-            get_output_directory(name) / hash_pixels(seed)[:8],  # keeps other seeds' boards
-            generator,
-            open_catalog(catalog, "catalog") if catalog.strip() else None,
-            on_progress=ProgressBar(1).update_absolute,
-            overwrite=overwrite,
-        )
+        products = open_catalog(catalog, "catalog") if catalog.strip() else None
+        result = OutfitRunner(request, generator, products).run(ProgressBar(1).update_absolute)
         notes = [*generator.interpreter.notes, *format_omissions(result.errors)]
         report = widgets.show_notes([format_saved_path(result.pdf), *notes], cls)
         boards = images_to_tensor([load_image(path) for path in result.boards])
@@ -145,4 +144,4 @@ def _parse_look_numbers(text: str) -> list[int]:
 
 def _parse_piece(line: str) -> str | Path:
     filename, _ = folder_paths.annotated_filepath(line)  # without " [output]"
-    return resolve_path(line, "pieces") if is_image_input(filename) else line
+    return Path(line) if is_image_input(filename) else line

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,10 +25,11 @@ from .runtime.devices import select_device
 from .scoring.compatibility import GarmentScorer
 from .storage.hashing import hash_pixels, hash_values
 from .tasks.cells import CellGenerator
-from .tasks.explore import ExploreGrid, ExploreResult, run_exploration
+from .tasks.explore import ExploreRequest, ExploreResult, run_exploration
 from .tasks.finish import get_finish_template, read_instruction
 from .tasks.grid_directory import GridDirectory
-from .tasks.outfit import OutfitRequest, OutfitResult, run_outfit
+from .tasks.outfit import OutfitResult, OutfitRunner
+from .tasks.outfit_request import OutfitRequest
 from .text.interpretation import Interpreter
 
 _MAX_REFERENCES = 3  # besides the seed
@@ -157,14 +158,17 @@ class StyleFlow:
 
         Each cell is the one of `best_of` candidates that goes best with its seed.
         """
-        return run_exploration(
-            ExploreGrid(_as_list(instructions), variants, noise_seed, best_of),
+        request = ExploreRequest(
             _as_list(seeds),
+            _as_list(instructions),
             Path(folder),
-            self._create_cell_generator(options),
-            on_progress,
+            variants=variants,
+            noise_seed=noise_seed,
+            best_of=best_of,
             overwrite=overwrite,
         )
+        generator = self.create_cell_generator(parse_options(**options))
+        return run_exploration(request, generator, on_progress)
 
     def outfit(
         self,
@@ -199,6 +203,7 @@ class StyleFlow:
         request = OutfitRequest(
             seed,
             _as_list(pieces),
+            Path(output_directory),
             settings=BoardSettings(title, tuple(captions), tuple(labels), page),
             look_count=count,
             noise_seed=noise_seed,
@@ -207,16 +212,11 @@ class StyleFlow:
             redo=_as_list(redo),
             export=export,
             complete=complete,
+            overwrite=overwrite,
         )
-        generator = self._create_cell_generator(options)
-        if finisher:
-            get_finish_template(
-                finisher.generator.family, bool(finisher.generator.provenance["adapter_digest"])
-            )
-        finish = finisher._finish_file if finisher else None
-        return run_outfit(
-            request, Path(output_directory), generator, catalog, finish, on_progress, overwrite
-        )
+        generator = self.create_cell_generator(parse_options(**options))
+        finish = finisher.create_file_finisher() if finisher else None
+        return OutfitRunner(request, generator, catalog, finish).run(on_progress)
 
     def again(
         self,
@@ -269,8 +269,7 @@ class StyleFlow:
     def scorer(self) -> GarmentScorer:
         return GarmentScorer(self.generator.sampler.device)
 
-    def _create_cell_generator(self, option_values: dict[str, object]) -> CellGenerator:
-        options = parse_options(**option_values)
+    def create_cell_generator(self, options: SamplingOptions) -> CellGenerator:
         self.generator.check_options(
             options, options.size or self.config.default_size, has_start=False
         )
@@ -282,6 +281,13 @@ class StyleFlow:
             self.generator.check_instruction,
             self._generate_cells,
         )
+
+    def create_file_finisher(self) -> Callable[[Path], Path]:
+        """Raise if this model cannot finish drafts."""
+        get_finish_template(
+            self.generator.family, bool(self.generator.provenance["adapter_digest"])
+        )
+        return self._finish_file
 
     def _generate_cells(
         self, seed: Image.Image, cells: Sequence[ImageMetadata]

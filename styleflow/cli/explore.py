@@ -9,9 +9,8 @@ from tyro.conf import Positional, arg
 
 from ..config.options import SamplingOptions
 from ..data.table_reader import TABLE_SUFFIXES, read_list
-from ..examples import resolve_example_path
-from ..tasks.contact_sheet import SheetLayout
-from ..tasks.explore import parse_instruction_lines, plan_exploration
+from ..tasks.explore import ExploreRequest, parse_instruction_lines, run_exploration
+from ..tasks.outfit_request import check_instruction_text
 from .common import (
     NO_PREFIX,
     BestOf,
@@ -46,31 +45,28 @@ class ExploreArgs:
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(ExploreArgs, "styleflow explore", arguments)
-    instruction_texts = map(_expand_instruction_argument, args.instructions)
-    instructions = parse_instruction_lines("\n".join(instruction_texts))
-    seeds = [resolve_example_path(path) for path in args.seeds]
-    layout = SheetLayout(len(instructions), args.variants)
-    plan_exploration(seeds, layout, args.output, args.overwrite, other_inputs=args.instructions)
-    pipeline = args.model_args.load_pipeline()
+    texts = [_expand_instruction_argument(text, args.output) for text in args.instructions]
+    request = ExploreRequest(
+        args.seeds,
+        parse_instruction_lines("\n".join(texts)),
+        args.output,
+        variants=args.variants,
+        noise_seed=args.noise_seed,
+        best_of=args.best_of,
+        overwrite=args.overwrite,
+    )
+    request.check(other_inputs=args.instructions)
+    generator = args.model_args.load_pipeline().create_cell_generator(args.options)
     with show_progress("Generating") as on_progress:
-        result = pipeline.explore(
-            seeds,
-            instructions,
-            args.output,
-            args.variants,
-            args.noise_seed,
-            on_progress=on_progress,
-            overwrite=args.overwrite,
-            best_of=args.best_of,
-            **dict(args.options),
-        )
+        result = run_exploration(request, generator, on_progress)
     print_omissions(result.errors)
     print(f"{len(result.cells)} images; see {', '.join(map(str, result.sheets))}")
 
 
-def _expand_instruction_argument(argument: str) -> str:
+def _expand_instruction_argument(argument: str, output_directory: Path) -> str:
     """Return `argument`, or the entries of the file that it names, one per line."""
     path = Path(argument)
     if path.suffix.lower() in TABLE_SUFFIXES or (path.suffix and os.path.isfile(path)):
         return "\n".join(" ".join(entry.splitlines()) for entry in read_list(path))
+    check_instruction_text(argument, output_directory)
     return argument

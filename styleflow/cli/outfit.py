@@ -9,8 +9,8 @@ from tyro.conf import Positional, arg
 from ..board.document import BoardSettings
 from ..config.options import SamplingOptions
 from ..examples import resolve_example_path
-from ..images.io import is_image_input, open_image
-from ..tasks.outfit import OutfitRequest
+from ..tasks.outfit import OutfitRunner
+from ..tasks.outfit_request import OutfitRequest
 from .common import (
     NO_PREFIX,
     BestOf,
@@ -62,47 +62,28 @@ class OutfitArgs:
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(OutfitArgs, "styleflow outfit", arguments)
-    seed, mask = (
-        resolve_example_path(args.seed_image),
-        args.mask and resolve_example_path(args.mask),
-    )
-    pieces = [resolve_example_path(Path(p)) if is_image_input(p) else p for p in args.pieces]
     request = OutfitRequest(
-        seed,
-        pieces,
+        resolve_example_path(args.seed_image),
+        args.pieces,
+        args.output,
         settings=args.settings,
         look_count=args.count,
-        mask=mask,
+        noise_seed=args.noise_seed,
+        mask=args.mask and resolve_example_path(args.mask),
         best_of=args.best_of,
+        redo=args.redo,
         export=args.export,
         complete=args.complete,
+        overwrite=args.overwrite,
     )
-    request.check(args.output, args.overwrite)
-    with open_image(seed):
-        pass  # rejects an invalid file before the model loads
+    request.check()
     device = args.model_args.device
     catalog = open_catalog(args.catalog, device) if args.catalog else None
     finisher = ModelArgs(args.finish, device=device).load_pipeline() if args.finish else None
-    pipeline = args.model_args.load_pipeline()
+    generator = args.model_args.load_pipeline().create_cell_generator(args.options)
+    runner = OutfitRunner(request, generator, catalog, finisher and finisher.create_file_finisher())
     with show_progress("Generating") as on_progress:
-        result = pipeline.outfit(
-            seed,
-            pieces,
-            args.output,
-            args.count,
-            args.noise_seed,
-            mask=mask,
-            best_of=args.best_of,
-            redo=args.redo,
-            export=args.export,
-            complete=args.complete,
-            catalog=catalog,
-            finisher=finisher,
-            on_progress=on_progress,
-            overwrite=args.overwrite,
-            **vars(args.settings),
-            **dict(args.options),
-        )
+        result = runner.run(on_progress)
     print_omissions(result.errors)
     for board, paths in zip(result.boards, result.pieces, strict=True):
         print(board, *paths, sep="\n  ")

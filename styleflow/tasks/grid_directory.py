@@ -2,26 +2,27 @@
 
 import contextlib
 import csv
+import functools
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from PIL import Image
 
 from ..errors import StyleFlowError
+from ..images.io import CELL_KIND
 from ..images.output import save_image
 from ..metadata.png import ImageMetadata, read_metadata
-from ..storage.hashing import hash_pixels, hash_values
+from ..storage.hashing import hash_file, hash_pixels, hash_values
 from ..storage.outputs import InputPaths, check_outputs
-from ..storage.ownership import find_output_kind
+from ..storage.ownership import OutputManifest, find_output_kind, record_output
 from ..storage.tables import write_rows
 
 GRID_KIND = "explore"
 MANIFEST_FILENAME = "manifest.csv"
 _MANIFEST_COLUMNS = ("file", "seed", "instruction", "noise_seed", "problem")
 _CELL_FILENAME = re.compile(r"[a-z0-9-]+_[a-z0-9-]+_\d+_[0-9a-f]{12}\.png")
-_SEED_FILENAME = re.compile(r"[0-9a-f]{32}\.png")
 
 ManifestRow = Mapping[str, object]
 
@@ -37,7 +38,9 @@ class GridDirectory:
     def save_seed(self, seed: Image.Image) -> Path:
         path = self.get_seed_path(hash_pixels(seed))
         if not path.exists():
-            save_image(seed, path)
+            save_image(seed, path, GRID_KIND)
+        elif not find_output_kind(path):
+            record_output(path, GRID_KIND, hash_file(path))
         return path
 
     def get_cell_path(self, metadata: ImageMetadata, group: str = "") -> Path:
@@ -54,13 +57,23 @@ class GridDirectory:
         sheets = map(self.get_sheet_path, range(sheet_count))
         check_outputs([self._manifest_path, *sheets], GRID_KIND, inputs, overwrite)
 
-    def is_output(self, path: Path) -> bool:
-        """Return whether `path` is a file that `explore` wrote to this directory."""
-        if _SEED_FILENAME.fullmatch(path.name):
-            return path == self.get_seed_path(path.stem)
-        if path.parent != self.path:
-            return False
-        return bool(_CELL_FILENAME.fullmatch(path.name)) or find_output_kind(path) == GRID_KIND
+    def record_cell(self, path: Path) -> None:
+        """Mark a new or reused image as generated, so that it is not listed as a product."""
+        if self._outputs.find_kind(path.name) != CELL_KIND:
+            record_output(path, CELL_KIND, hash_file(path))
+
+    def list_files(self, pattern: str) -> list[Path]:
+        return [path for path in self.path.iterdir() if re.fullmatch(pattern, path.name)]
+
+    def remove_stale_outputs(self, pattern: str, kind: str, current: Collection[Path]) -> None:
+        """Delete the unedited outputs of `kind` that match `pattern`, except `current`."""
+        for path in self.list_files(pattern):
+            if path not in current and (self._outputs.find_kind(path.name) or "").startswith(kind):
+                path.unlink()
+
+    @functools.cached_property
+    def _outputs(self) -> OutputManifest:
+        return OutputManifest(self.path)
 
     def update_manifest(self, cells: Iterable[ManifestRow], errors: Iterable[ManifestRow]) -> None:
         """List every cell in the directory, from any run, followed by this run's `errors`."""

@@ -11,6 +11,7 @@ from ..config.validation import FrozenModel
 from ..errors import StyleFlowError
 from ..storage.files import write_text
 from ..text.slots import find_slot
+from .outfit_directory import OUTFIT_KIND
 
 _FILENAME = "outfit.json"
 
@@ -40,7 +41,8 @@ class AttemptCounts:
     def increment(self, pieces: Iterable[PieceKey]) -> None:
         if updates := {self._get_key(*piece): self.get_count(*piece) + 1 for piece in pieces}:
             self._counts |= updates
-            write_text(self._path, _AttemptFile(attempts=self._counts).model_dump_json(indent=2))
+            content = _AttemptFile(attempts=self._counts).model_dump_json(indent=2)
+            write_text(self._path, content, OUTFIT_KIND)
 
     def _get_key(self, look_index: int, instruction: str) -> str:
         return f"{self._seed_digest}/{look_index}/{instruction}"
@@ -58,8 +60,8 @@ def parse_redo(entries: Sequence[str], looks: Sequence[Mapping[int, str]]) -> se
             for index, look in enumerate(looks)
             for text in look.values()
             if (not number or int(number) == index + 1)
-            and (re.search(rf"\b{re.escape(words)}", text.lower()) or words == find_slot(text))
         }
+        selected = _select_pieces(selected, words) if words else selected
         if not selected or not entry.strip():
             pieces = dict.fromkeys(text for look in looks for text in look.values())
             raise StyleFlowError(
@@ -68,3 +70,11 @@ def parse_redo(entries: Sequence[str], looks: Sequence[Mapping[int, str]]) -> se
             )
         keys |= selected
     return keys
+
+
+def _select_pieces(pieces: set[PieceKey], words: str) -> set[PieceKey]:
+    """Match a slot or whole words. "shirt" selects a shirt, and not also a shirt dress."""
+    pattern = rf"(?<![\w-]){re.escape(words)}(e?s)?(?![\w-])"
+    named = {key for key in pieces if re.search(pattern, key[1].lower())}
+    in_slot = {key for key in pieces if words == find_slot(key[1])}
+    return in_slot or {key for key in named if find_slot(key[1]) == find_slot(words)} or named

@@ -7,8 +7,9 @@ from PIL import Image
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.cli.common import ModelArgs
+from styleflow.config.options import SamplingOptions
 from styleflow.metadata.png import read_metadata
-from styleflow.tasks.explore import ExploreGrid, run_exploration
+from styleflow.tasks.explore import ExploreRequest, run_exploration
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import create_garment_image, max_pixel_diff, read_table
 
@@ -130,10 +131,10 @@ def test_cell_has_the_file_name_without_its_directory(flux_pipeline, directory):
 
 
 def test_png_text_is_embedded_in_cells_and_sheets(flux_pipeline, seed_directory, directory):
-    generator = flux_pipeline._create_cell_generator({})
+    generator = flux_pipeline.create_cell_generator(SamplingOptions())
     generator.png_text = {"workflow": '{"nodes": []}'}
     seeds = [seed_directory / "blue.JPG"]
-    result = run_exploration(ExploreGrid(["jeans"], 1, 0), seeds, directory, generator)
+    result = run_exploration(ExploreRequest(seeds, ["jeans"], directory), generator)
     for path in (*result.cells, *result.sheets):
         assert Image.open(path).info["workflow"] == '{"nodes": []}'
     assert read_metadata(result.cells[0]).instruction == "jeans"
@@ -162,3 +163,18 @@ def test_command_reads_instructions_from_a_file(
 def test_missing_instruction_file_is_not_used_as_an_instruction(seed_directory, directory):
     with pytest.raises(StyleFlowError, match=r"missing\.csv cannot be read"):
         main(to_argv("explore", seed_directory, "-i", directory / "missing.csv", "-o", directory))
+
+
+def test_mistyped_seed_is_an_error(flux_pipeline, seed_directory, directory):
+    seeds = [seed_directory / "blue.JPG", seed_directory / "bleu.JPG"]
+    with pytest.raises(StyleFlowError, match=r"bleu\.JPG: no such file"):
+        flux_pipeline.explore(seeds, "jeans", directory / "grid")
+
+
+def test_smaller_grid_removes_stale_sheets(flux_pipeline, seed_directory, directory, monkeypatch):
+    monkeypatch.setattr("styleflow.tasks.contact_sheet._MAX_SHEET_CELLS", 1)
+    assert len(flux_pipeline.explore(seed_directory, "jeans", directory / "grid").sheets) == 2
+    expected = flux_pipeline.explore(
+        seed_directory / "blue.JPG", "jeans", directory / "grid"
+    ).sheets
+    assert list(directory.glob("grid/sheet*")) == expected

@@ -7,7 +7,9 @@ from pypdf import PdfReader
 
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
+from styleflow.images.io import list_product_files
 from styleflow.metadata.png import read_metadata
+from styleflow.tasks.outfit_attempts import parse_redo
 from styleflow.text.slots import find_slot
 from tests.support.paths import SEED_PATH
 from tests.support.processes import to_argv
@@ -43,7 +45,7 @@ def test_redo_and_replacement_keep_the_other_pieces(flux_pipeline, directory):
     first, redone = list_pieces(PIECES), list_pieces(PIECES, redo=["2:shoes"])
     [new_path] = redone - first
     assert new_path.name.startswith("look-2_ankle-boots")
-    with mock.patch.object(flux_pipeline, "generate_images", side_effect=AssertionError):
+    with mock.patch.object(flux_pipeline.generator, "generate_images", side_effect=AssertionError):
         kept = list_pieces([save_garment(directory, "my skirt.png"), *PIECES[1:]])
     assert kept == {path for path in redone if "jeans" not in path.name}
 
@@ -127,3 +129,50 @@ def test_finisher_replaces_the_generated_pieces(flux_pipeline, klein_pipeline, d
         )
     assert Image.open(result.pieces[0][0]).size == (96, 128)
     assert "Jeans" in PdfReader(result.pdf).pages[0].extract_text()
+
+
+def test_another_seed_is_refused(flux_pipeline, directory):
+    pdf = flux_pipeline.outfit(SEED_PATH, "jeans", directory, **OPTIONS).pdf
+    expected, other_seed = pdf.read_bytes(), save_garment(directory, "shirt.png")
+    with pytest.raises(StyleFlowError, match="output of outfit for the seed.*--overwrite"):
+        flux_pipeline.outfit(other_seed, "jeans", directory, **OPTIONS)
+    assert pdf.read_bytes() == expected
+
+
+def test_fewer_looks_remove_only_unedited_boards(flux_pipeline, directory):
+    flux_pipeline.outfit(SEED_PATH, "jeans", directory, 3, **OPTIONS)
+    save_garment(directory, "look-3.png")
+    flux_pipeline.outfit(SEED_PATH, "jeans", directory, 1, **OPTIONS)
+    assert sorted(path.stem for path in directory.glob("look-?.png")) == ["look-1", "look-3"]
+
+
+@pytest.mark.parametrize(
+    ("pieces", "entry", "expected"),
+    [
+        (["baggy jeans", "a tote bag"], "1:bag", ["a tote bag"]),
+        (["bootcut jeans", "ankle boots"], "boot", ["ankle boots"]),
+        (["boot-cut jeans", "ankle boots"], "boot", ["ankle boots"]),
+        (["a shirt jacket", "a shirt"], "shirt", ["a shirt"]),
+        (["paper bag trousers", "a clutch"], "bag", ["a clutch"]),
+        (["red jeans", "a coat"], "1", ["a coat", "red jeans"]),
+    ],
+)
+def test_redo_selects_only_the_named_piece(pieces, entry, expected):
+    assert sorted(text for _, text in parse_redo([entry], [dict(enumerate(pieces))])) == expected
+
+
+@pytest.mark.parametrize(
+    ("piece", "message"),
+    [("capsule", "is a directory"), ("coat.pgn", "file name"), ("caot.png", "no such file")],
+)
+def test_directory_or_mistyped_file_is_rejected(directory, monkeypatch, piece, message):
+    monkeypatch.chdir(directory)
+    (directory / "capsule").mkdir()
+    with pytest.raises(StyleFlowError, match=message):
+        main(to_argv("outfit", SEED_PATH, piece, "-o", "looks", "--model", "missing.safetensors"))
+
+
+def test_output_is_not_listed_as_products(flux_pipeline, directory):
+    save_garment(directory, "shirt.png")
+    flux_pipeline.outfit(SEED_PATH, "jeans", directory / "looks", redo="jeans", **OPTIONS)
+    assert list_product_files(directory) == (["shirt.png"], [])
