@@ -21,10 +21,11 @@ def main(arguments: list[str]) -> None:
         check_outputs(list_report_files(config.output), OUTPUT_KIND, (), config.overwrite)
         timings = []
         for name in config.suites:
-            suite = importlib.import_module(f".suites.{name}", __package__)
+            module_name = "nodes" if name == "host" else name
+            suite = importlib.import_module(f".suites.{module_name}", __package__)
             with (
                 tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temp_directory,
-                # Beyond the default limit, a compiled peer would fall back to eager execution.
+                # Beyond the default limit, a compiled baseline would fall back to eager execution.
                 torch._dynamo.config.patch(recompile_limit=64),
             ):
                 for timing in suite.run_suite(config, Path(temp_directory)):

@@ -10,11 +10,9 @@ from styleflow.cli.common import Overwrite
 from styleflow.config.sizes import SIZE_MULTIPLE
 from styleflow.errors import StyleFlowError
 
-_FluxSuite = Literal["sampling", "request", "klein", "host", "training", "encoders"]
-_MiniSuite = Literal["mini", "features", "commands", "release"]
-Suite = Literal[_FluxSuite, _MiniSuite, "scoring", "catalog", "ranking", "table"]
-
-Contender = Literal["reference", "exact", "fast", "draft", "distilled"]
+Suite = Literal["sampling", "klein", "host", "training", "mini", "features"]
+Implementation = Literal["reference", "exact", "fast", "draft", "distilled"]
+FeatureName = Literal["recolour", "board", "score", "outfit"]
 
 
 @dataclass
@@ -25,7 +23,7 @@ class SpeedConfig:
     """Output directory for speed.json, speed.md and speed.png."""
     overwrite: Overwrite = False
     suites: tuple[Suite, ...] = get_args(Suite)
-    """The benchmark suites to run."""
+    """The benchmark suites to run. host times the nodes against ComfyUI's stock nodes."""
     rounds: int = 3
     """Timed calls of each implementation, after one warmup call."""
     sides: tuple[int, ...] = (128, 224, 512, 1024)
@@ -33,17 +31,21 @@ class SpeedConfig:
     batches: tuple[int, ...] = (1, 4)
     """Batch sizes, for the sampling, klein and host suites. The training suite uses the largest."""
     cpu_steps: int = 1
-    """In the sampling, request and host suites on a CPU, the number of timed steps, of 20."""
+    """In the sampling and host suites on a CPU, the number of timed steps, of 20."""
     compile: bool = True
-    """In the sampling, request and klein suites, use torch.compile, which needs a C++ compiler."""
-    contenders: tuple[Contender, ...] = get_args(Contender)
-    """What the sampling and request suites time besides the tuned peer."""
-    baseline: Path | None = None
-    """For the release suite: a checkout of another version, run with this environment."""
+    """In the sampling and klein suites, use torch.compile, which needs a C++ compiler."""
+    implementations: Annotated[tuple[Implementation, ...], arg(aliases=["--contenders"])] = (
+        get_args(Implementation)
+    )
+    """What the sampling suite times besides the optimized baseline."""
+    features: tuple[FeatureName, ...] = get_args(FeatureName)
+    """What the features suite times."""
+    other_mini: Path | None = None
+    """A Mini file that the mini suite times beside the packaged one."""
 
     def validate_flags(self) -> None:
-        if self.baseline and not (self.baseline / "styleflow").is_dir():
-            raise StyleFlowError(f"--baseline {self.baseline} is not a checkout of StyleFlow.")
+        if self.other_mini and not self.other_mini.is_file():
+            raise StyleFlowError(f"--other-mini must be a file, got {self.other_mini}.")
         for flag, value in {"--rounds": self.rounds, "--cpu-steps": self.cpu_steps}.items():
             if value < 1:
                 raise StyleFlowError(f"{flag} must be >= 1, got {value}.")

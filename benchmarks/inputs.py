@@ -1,28 +1,33 @@
 """Random inputs, which miss every cache."""
 
+import uuid
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from styleflow.config.sizes import Size
+from styleflow.examples import resolve_example_path
+from styleflow.images.io import load_image
 
-def write_random_image(path: Path, size: tuple[int, int]) -> str:
-    pixels = np.random.default_rng().integers(256, size=(8, 6, 3), dtype=np.uint8)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC).save(path)
-    return str(path)
+_GARMENT = Path("examples/capsule/blue-sweater.png")
 
 
-def write_random_table(
-    path: Path, row_count: int, image_count: int, size: tuple[int, int] = (64, 64), split: str = ""
-) -> Path:
-    """Write a CSV of pairs and its images. The instruction changes every ten rows."""
-    for index in range(image_count):
-        write_random_image(path.parent / f"{index}.jpg", size)
-    with path.open("w", encoding="utf-8") as file:
-        file.write("seed,target,category,split,instruction\n")
-        for row in range(row_count):
-            seed, target = (row + row // image_count + 1) % image_count, row % image_count
-            instruction = f"An image of blue jeans in style {row // 10}"
-            file.write(f"{seed}.jpg,{target}.jpg,jeans,{split},{instruction}\n")
+def write_garment_photo(directory: Path, size: Size) -> Path:
+    """Write an example garment as a new JPEG, with a random gain for each channel."""
+    directory.mkdir(exist_ok=True)
+    path, gain = directory / f"sweater-{uuid.uuid4().hex}.jpg", np.random.uniform(0.9, 1.05, 3)
+    table = np.outer(gain, np.arange(256)).clip(0, 255).astype(int).ravel().tolist()
+    load_image(resolve_example_path(_GARMENT)).point(table).resize(size).save(path, quality=95)
+    return path
+
+
+def write_random_table(path: Path, row_count: int = 16) -> Path:
+    """Write a CSV of pairs, and one random image for each row."""
+    lines = ["seed,target,category,instruction"]
+    for row in range(row_count):
+        pixels = np.random.default_rng().integers(256, size=(8, 6, 3), dtype=np.uint8)
+        Image.fromarray(pixels).resize((64, 64)).save(path.parent / f"{row}.jpg")
+        lines.append(f"{(row + 1) % row_count}.jpg,{row}.jpg,jeans,An image of blue jeans")
+    path.write_text("\n".join(lines), encoding="utf-8")
     return path

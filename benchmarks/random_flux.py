@@ -23,7 +23,6 @@ from styleflow.runtime.devices import select_device
 from .comfyui import find_comfyui
 
 NUM_STEPS, BLOCK_COUNT, LORA_RANK = 20, 57, 16
-DISTILLED_CALLS = 2
 LORA_TARGETS = (INPUT_LAYER, *FLUX1_SPEC.lora_targets)
 TEXT_LENGTH = AdapterConfig().text_length
 

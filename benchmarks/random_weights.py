@@ -31,11 +31,3 @@ def save_alexnet(directory: Path) -> Path:
         torch.default_generator.manual_seed(0)
         save_file(alexnet().features.state_dict(prefix="features."), path)
     return path
-
-
-def save_clip(directory: Path) -> Path:
-    import open_clip
-
-    path = directory / "clip.safetensors"
-    save_file(open_clip.create_model("ViT-B-32").state_dict(), path)
-    return path

@@ -5,8 +5,7 @@ import statistics
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import psutil
 import torch
@@ -24,12 +23,6 @@ class Timing:
     spread: tuple[float, float]  # minimum and maximum seconds
     memory: float  # peak increase, in bytes
     ratio: float = 1.0  # speedup over the first implementation of the case
-
-    def extrapolate(self, name: str, factor: float) -> Self:
-        """The timing of an implementation `name` that makes `factor` times as many model calls."""
-        spread = self.spread[0] * factor, self.spread[1] * factor
-        seconds, ratio = self.seconds * factor, self.ratio / factor
-        return replace(self, contender=name, seconds=seconds, spread=spread, ratio=ratio)
 
 
 def read_clock() -> float:

@@ -51,8 +51,8 @@ def test_the_fused_attention_kernel_accepts_the_folding_bias_in_bf16():
 def test_cuda_graphs_match_eager_execution(flux_directory, adapter_path):
     graphed = StyleFlow.load(flux_directory, adapter_path, device="cuda")
     eager = StyleFlow.load(flux_directory, adapter_path, device="cuda")
-    assert graphed.sampler.graph_runner is not None
-    eager.sampler.graph_runner = None
+    assert graphed.generator.sampler.graph_runner is not None
+    eager.generator.sampler.graph_runner = None
     cases = [
         (SEED_PATH, "a skirt", 1),
         (OTHER_SEED_PATH, "jeans", 1),  # new inputs with the captured shapes
@@ -93,7 +93,6 @@ def test_compiled_blocks_match_eager_execution(flux_directory, adapter_path):
     assert max_pixel_diff(actual, expected) <= 2
 
 
-@torch.no_grad()
 def require_gpu_memory(gigabytes):
     _, total_bytes = torch.cuda.mem_get_info()
     if total_bytes < gigabytes * 1e9:
@@ -119,7 +118,7 @@ def test_each_recipe_trains_full_size_flux_within_its_memory_limit(
     recipe, gigabytes, full_size_flux_directory, directory
 ):
     require_gpu_memory(gigabytes)
-    table = write_random_table(directory / "pairs.csv", row_count=16, image_count=16)
+    table = write_random_table(directory / "pairs.csv")
     options = {"recipe": recipe, "steps": 2, "checkpointing": "always"}
     log = run_trainer(table, options | {"model": full_size_flux_directory})
     assert 5e9 < log[-1]["peak_gpu_bytes"] < gigabytes * 1e9
@@ -132,13 +131,12 @@ def test_the_benchmark_measures_a_temporary_cuda_allocation():
     assert timing.memory == pytest.approx(byte_count, rel=0.1)
 
 
-@pytest.mark.parametrize(("suite", "contender"), [("klein", "StyleFlow"), ("request", "exact")])
-def test_the_other_flux_suites_run_at_full_size(suite, contender, directory):
+def test_the_klein_suite_runs_at_full_size(directory):
     require_gpu_memory(48)
-    flags = ["--suites", suite, "--sides", 512, "--batches", 1, "--rounds", 1, "--no-compile"]
+    flags = ["--suites", "klein", "--sides", 512, "--batches", 1, "--rounds", 1, "--no-compile"]
     run_module("evaluation", "speed", "-o", directory, *flags)
     report = json.loads((directory / "speed.json").read_bytes())
-    assert contender in [row["contender"] for row in report["timings"]]
+    assert [row["contender"] for row in report["timings"]] == ["optimized baseline", "StyleFlow"]
 
 
 def test_the_sampling_suite_runs_full_size_flux(directory):
@@ -148,8 +146,7 @@ def test_the_sampling_suite_runs_full_size_flux(directory):
     report = json.loads((directory / "speed.json").read_bytes())
     assert report["machine"]["gpu"] == torch.cuda.get_device_name()
     rows = {row["contender"]: row for row in report["timings"]}
-    peers = ["reference", "tuned peer, equal calls", "tuned peer, fewest calls"]
-    assert list(rows) == [*peers, "exact", "fast", "draft", "distilled"]
+    assert list(rows) == ["reference", "optimized baseline", "exact", "fast", "draft", "distilled"]
     # A single-stream block concatenates 15,360 bf16 features for each of 1,536 tokens.
     assert rows["reference"]["memory"] > 15_360 * 2 * 1_536
     for row in rows.values():

@@ -5,6 +5,7 @@ import zipfile
 
 from PIL import Image
 
+from styleflow.adapter.serialization import MINI_PATH, load_config
 from tests.support.processes import run_module
 
 
@@ -22,4 +23,8 @@ def test_wheel_generates_an_image_outside_the_checkout(directory):
     env = os.environ | {"PYTHONPATH": str(directory / "site")}
     result = run_module("styleflow", *arguments, cwd=directory, env=env)
     assert result.returncode == 0, result.stderr
-    assert Image.open(directory / "out.png").size == (144, 192)
+    assert Image.open(directory / "out.png").size == load_config(MINI_PATH).default_size
+
+    result = run_module("evaluation", "speed", cwd=directory, env=env)
+    assert result.returncode == 1
+    assert "from the root of a checkout" in result.stderr

@@ -56,7 +56,7 @@ def run_suite(config: SpeedConfig, temp_directory: Path) -> Iterator[Timing]:
         text = TextEmbeddings(tokens, torch.zeros(tokens.shape[:2]), torch.zeros(batch_size, 0))
         params = SamplingParams(step_count, size, guidance=1, cfg=1)
         functions: Functions = {
-            "tuned peer": partial(
+            "optimized baseline": partial(
                 pipeline,
                 image=Image.new("RGB", reference_size),
                 prompt_embeds=tokens.to(scale.device, scale.dtype),

@@ -6,22 +6,47 @@ from pathlib import Path
 
 import torch
 from diffusers import FluxTransformer2DModel
+from transformers import CLIPTextConfig, CLIPTextModel, T5Config, T5EncoderModel
 
 from styleflow.models.flux1.packing import get_image_ids
 
 from ..config import SpeedConfig
 from ..inputs import write_random_table
-from ..random_flux import TEXT_LENGTH, BenchmarkScale, add_peft_lora, save_flux
+from ..random_flux import TEXT_LENGTH, BenchmarkScale, add_peft_lora, build_vae, save_flux
 from ..subprocesses import run_trainer
-from ..timing import Timing, read_clock, time_interleaved
-from .encoders import RandomEncoders
+from ..timing import Timing, read_clock, time_call, time_interleaved
+
+_T5_XXL = {"d_model": 4096, "d_ff": 10240, "num_heads": 64, "feed_forward_proj": "gated-gelu"}
+_T5_LAYER_COUNT = 24
+_CLIP_L = {"hidden_size": 768, "intermediate_size": 3072, "num_attention_heads": 12}
+_VAE_CHANNELS = (128, 256, 512, 512)
+
+
+class _RandomEncoders:
+    """Full-size encoders. On a CPU, T5 has one layer and its time is extrapolated."""
+
+    def __init__(self, scale: BenchmarkScale) -> None:
+        self.scale = scale
+        layer_count = 1 if scale.device.type == "cpu" else _T5_LAYER_COUNT
+        t5_config = T5Config(num_layers=layer_count, **_T5_XXL)
+        self.t5 = scale.materialize_model(partial(T5EncoderModel, t5_config)).eval()
+        self.clip = CLIPTextModel(CLIPTextConfig(**_CLIP_L)).to(scale.device, scale.dtype).eval()
+        self.vae = scale.materialize_model(partial(build_vae, _VAE_CHANNELS, layers_per_block=2))
+
+    @torch.no_grad()
+    def time_text_encoding(self) -> float:
+        token_ids = torch.randint(1000, (1, TEXT_LENGTH), device=self.scale.device)
+        t5_seconds = time_call(partial(self.t5, token_ids))
+        clip_ids = token_ids[:, : self.clip.config.max_position_embeddings]
+        clip_seconds = time_call(partial(self.clip, clip_ids))
+        return t5_seconds * _T5_LAYER_COUNT / self.t5.config.num_layers + clip_seconds
 
 
 def run_suite(config: SpeedConfig, temp_directory: Path) -> Iterator[Timing]:
     scale, batch_size = BenchmarkScale.detect(), max(config.batches)
     flux_directory = save_flux(scale.build_transformer(), temp_directory / "flux")
-    table = write_random_table(temp_directory / "pairs.csv", row_count=16, image_count=16)
-    reference, encoders = scale.build_transformer(seed_count=1).train(), RandomEncoders(scale)
+    table = write_random_table(temp_directory / "pairs.csv")
+    reference, encoders = scale.build_transformer(seed_count=1).train(), _RandomEncoders(scale)
     add_peft_lora(reference)
     options = {"model": flux_directory, "aspects": 1, "batch-size": batch_size, "steps": 2}
     options |= {"checkpointing": "never", "precision": "fp32"}
@@ -43,15 +68,15 @@ def _time_trainer(table: Path, options: Mapping[str, object], time_factor: float
     return run_trainer(table, options)[-1]["seconds"] * time_factor
 
 
-def _time_reference(model: FluxTransformer2DModel, encoders: RandomEncoders, side: int) -> float:
+def _time_reference(model: FluxTransformer2DModel, encoders: _RandomEncoders, side: int) -> float:
     """Time encoding, forward and backward for one sample. The optimizer step is excluded."""
     scale, text_seconds = encoders.scale, encoders.time_text_encoding()
+    sample_uniform = partial(torch.rand, device=scale.device, dtype=scale.dtype)
     start = read_clock()
     for _ in ("seed", "target"):
-        latents = encoders.vae.encode(encoders.sample_pixels(side)).latent_dist.sample()
+        latents = encoders.vae.encode(sample_uniform(1, 3, side, side)).latent_dist.sample()
     vae_end = read_clock()
     image_ids = get_image_ids(latents).to(scale.device)
-    sample_uniform = partial(torch.rand, device=scale.device, dtype=scale.dtype)
     velocity = model(
         hidden_states=sample_uniform(1, len(image_ids), model.config.in_channels),
         encoder_hidden_states=sample_uniform(1, TEXT_LENGTH, model.config.joint_attention_dim),

@@ -18,12 +18,11 @@ def test_functions_are_interleaved_and_the_warmup_is_excluded(directory):
     functions = {name: partial(get_next_duration, name) for name in durations}
     timings = time_interleaved("case", functions, rounds=3, time_factor=10)
     assert call_order == ["slow", "fast"] * 4
-    save_report([*timings, timings[1].extrapolate("half the calls", 0.5)], directory)
+    save_report(timings, directory)
     report = json.loads((directory / "speed.json").read_bytes())
     assert [(row["seconds"], row["spread"], row["ratio"]) for row in report["timings"]] == [
         (60, [40, 80], 1),
         (20, [10, 30], 3),
-        (10, [5, 15], 6),
     ]
     markdown = (directory / "speed.md").read_text(encoding="utf-8")
     assert "| case | fast | 20 | 10 to 30 | 3.00 |" in markdown

@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.comfyui import launch_if_installed
 from benchmarks.random_flux import BenchmarkScale
-from benchmarks.suites.host import install_models
+from benchmarks.suites.nodes import install_models
 from tests.support.graphs import OTHER_SEED_NAME, SEED_NAME, ProbeGraph, compute_relative_error
 from tests.support.paths import REPOSITORY_ROOT
 

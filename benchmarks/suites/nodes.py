@@ -27,16 +27,15 @@ def run_suite(config: SpeedConfig, temp_directory: Path) -> Iterator[Timing]:
         install_models(temp_directory, scale)
         for batch_size, side in itertools.product(config.batches, config.sides):
             measure = partial(_time_sampler, server, iterations, scale.num_steps, side, batch_size)
+            # In this order, the first and the last both run after ComfyUI has merged their LoRA.
             functions = {
-                "stock nodes": partial(measure, use_stock_nodes=True),
                 "stock nodes, equal text tokens": partial(measure, True, Folding().total),
+                "stock nodes": partial(measure, use_stock_nodes=True),
                 "StyleFlow nodes, exact": measure,
-                "StyleFlow nodes, fast": partial(measure, preset="fast"),
             }
             case = f"ComfyUI {side}x{side}, batch {batch_size}"
             factor = scale.get_time_factor(batch_size)
-            warmup = list(functions)[:-1]  # `fast` has the same shapes as `exact`
-            yield from time_interleaved(case, functions, config.rounds, warmup, factor)
+            yield from time_interleaved(case, functions, config.rounds, time_factor=factor)
 
 
 def install_models(base_directory: Path, scale: BenchmarkScale) -> None:
@@ -57,10 +56,8 @@ def _time_sampler(
     batch_size: int,
     use_stock_nodes: bool = False,
     min_token_count: int | None = None,
-    preset: str = "exact",
 ) -> float:
-    """The seconds for NUM_STEPS steps. Only `exact` is extrapolated from `num_steps`."""
-    num_steps = num_steps if preset == "exact" else NUM_STEPS
+    """The seconds for NUM_STEPS steps, extrapolated from `num_steps`."""
     graph, iteration = GraphBuilder(server, server.base_directory / "flux"), next(iterations)
     if use_stock_nodes:
         graph.load_lora(ADAPTER_NAME)
@@ -72,10 +69,10 @@ def _time_sampler(
         text = graph.build_instruction(_PROMPT)
     inputs = {"model": graph.model, "conditioning": text, "latent": graph.latent}
     graph.add_node("ComputeInputs", iteration=iteration, **inputs)
-    server.run_graph(graph)  # untimed: puts the sampler's inputs in ComfyUI's cache
+    server.run_graph(graph)  # untimed: merges the LoRA, and caches the sampler's inputs
     if use_stock_nodes:
         graph.add_ksampler(text, text, steps=num_steps, seed=iteration)
     else:
-        graph.sample_latent(conditioning=text, steps=num_steps, noise_seed=iteration, preset=preset)
+        graph.sample_latent(conditioning=text, steps=num_steps, noise_seed=iteration)
     graph.add_node("ComputeInputs", iteration=iteration, latent=graph.latent)
     return server.run_graph(graph).seconds * NUM_STEPS / num_steps
