@@ -3,7 +3,7 @@
 import itertools
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -120,13 +120,24 @@ def create_board(
     labels: Sequence[str] = (),
     page: PageFormat = "16:9",
     catalog: "Catalog | None" = None,
+    masks: Mapping[str | Path, ImageInput] | None = None,
 ) -> Board:
-    """Each look lists its pieces in any order. An unreadable one is omitted and reported."""
+    """Each look lists its pieces in any order. An unusable one is omitted and reported.
+
+    `masks` maps the path of a piece to a mask that is white on its garment.
+    """
     settings = BoardSettings(title, tuple(captions), tuple(labels), page)
-    loader = PieceLoader(catalog)
+    look_labels, loader = settings.assign_labels(looks), PieceLoader(catalog)
+    keys = {get_image_key(source) for look in looks for source in look}
+    mask_by_key = {get_image_key(path): mask for path, mask in (masks or {}).items()}
+    for path in mask_by_key.keys() - keys:
+        raise StyleFlowError(f"{path} has a mask, but is in no look. Use the same path in both.")
+
+    def load_piece(source: ImageInput, label: str) -> Piece | None:
+        return loader.load(source, label, mask=mask_by_key.get(get_image_key(source)))
+
     pieces = [
-        list(filter(None, map(loader.load, look, look_labels)))
-        for look, look_labels in zip(looks, settings.assign_labels(looks), strict=True)
+        list(filter(None, map(load_piece, *pair))) for pair in zip(looks, look_labels, strict=True)
     ]
     return lay_out_board(pieces, settings, loader.errors)
 

@@ -4,11 +4,22 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from ..images.colour import format_hex
-from ..images.font import LINE_SPACING, fit_text
 from ..images.preprocessing import STUDIO_GREY, WHITE
+from ..text.categories import find_category, get_silhouette
 from ..text.slots import Slot
-from .page import MUTED, PAGE_SIZES, Box, Page, PageFormat, Rectangle
-from .piece import Piece
+from .page import (
+    ACCENT,
+    DARK,
+    MUTED,
+    PAGE_SIZES,
+    Box,
+    Page,
+    PageFormat,
+    Paragraph,
+    Rectangle,
+    measure_paragraphs,
+)
+from .piece import CONCEPT_MARK, Piece
 
 # Widths and heights in centimetres. A piece is scaled to the largest size that fits one of them.
 _SLOT_SIZES: dict[Slot, list[tuple[float, float]]] = {
@@ -16,14 +27,15 @@ _SLOT_SIZES: dict[Slot, list[tuple[float, float]]] = {
     "bottom": [(46, 100)],
     "dress": [(70, 135)],
     "jacket": [(78, 72), (52, 115)],  # a short jacket, a long coat
-    "shoes": [(50, 42)],
-    "bag": [(48, 50)],
-    "accessory": [(36, 36)],
+    "shoes": [(36, 27), (20, 38)],  # up to an ankle boot, a knee boot
+    "bag": [(42, 46)],
+    "accessory": [(32, 32)],
 }
+_LONG_LEGS_SIZE = (80, 100)  # trousers are as long with their legs apart as together
 _SIDE_SLOTS: tuple[Slot, ...] = ("accessory", "bag", "shoes")  # from top to bottom
 _PANEL_WIDTH, _MARGIN, _GAP = 215, 28, 14
 _MAX_LABEL_WIDTH, _MAX_COLUMN_GAP = 130, 44
-_LABEL_SIZE, _MAX_LABEL_HEIGHT, _FOOTER_PADDING, _PRODUCT_HEIGHT = 9.5, 60, 16, 42
+_LABEL_SIZE, _MAX_LABEL_HEIGHT, _FOOTER_PADDING, _PRODUCT_HEIGHT = 9.5, 84, 14, 42
 _SWATCH_SIZE = 26
 
 Column = list[Piece]
@@ -64,14 +76,25 @@ def _assign_columns(pieces: Sequence[Piece]) -> list[Column]:
 
 def _get_size(piece: Piece, scale: float) -> tuple[float, float]:
     (width, height), limits = piece.cutout.size, _SLOT_SIZES[piece.slot]
+    if piece.slot == "bottom" and get_silhouette(find_category(piece.label)) == "long legs":
+        limits = [_LONG_LEGS_SIZE]
     factor = scale * max(min(limit[0] / width, limit[1] / height) for limit in limits)
     return width * factor, height * factor
 
 
+def _list_paragraphs(piece: Piece) -> list[Paragraph]:
+    return [
+        (piece.label, _LABEL_SIZE, DARK),
+        (piece.price, _LABEL_SIZE, DARK),
+        (piece.details, 7.5, MUTED),
+        (CONCEPT_MARK if piece.is_concept else "", 7, ACCENT),
+    ]
+
+
 def _get_footer_height(piece: Piece, label_width: float) -> float:
-    lines, size = fit_text(piece.label, label_width, _MAX_LABEL_HEIGHT, _LABEL_SIZE)
+    label_height = sum(measure_paragraphs(_list_paragraphs(piece), label_width))
     product_height = _PRODUCT_HEIGHT if piece.product else 0
-    return len(lines) * LINE_SPACING * size + product_height + _FOOTER_PADDING
+    return min(label_height, _MAX_LABEL_HEIGHT) + product_height + _FOOTER_PADDING
 
 
 def _get_column_height(column: Column, scale: float, label_width: float) -> float:
@@ -105,7 +128,7 @@ def _add_column(page: Page, column: Column, box: Box, scale: float, label_width:
         height = _get_size(piece, scale)[1]
         page.add_image(piece.cutout, Box(box.left, top, box.width, height))
         label_box = Box(label_left, top + height + 5, label_width, _MAX_LABEL_HEIGHT)
-        bottom = page.add_text(piece.label, label_box, _LABEL_SIZE, is_centred=True)
+        bottom = page.add_paragraphs(_list_paragraphs(piece), label_box, is_centred=True)
         if piece.product:
             _add_product(page, piece, Box(label_left, bottom + 3, label_width, _PRODUCT_HEIGHT - 6))
         top += height + _get_footer_height(piece, label_width) + gap
@@ -113,12 +136,13 @@ def _add_column(page: Page, column: Column, box: Box, scale: float, label_width:
 
 def _add_product(page: Page, piece: Piece, box: Box) -> None:
     assert piece.product
-    (name, thumbnail), indent = piece.product, box.height * 0.75
+    name, thumbnail = piece.product
+    indent = box.height * 0.75 if thumbnail else 0
     page.elements.append(Rectangle(box, WHITE))
-    page.add_image(thumbnail, box._replace(width=indent))
-    text_box = Box(box.left + indent + 4, box.top + 3, box.width - indent - 6, 8)
-    top = page.add_text("Nearest product", text_box, 6, MUTED)
-    page.add_text(name, text_box._replace(top=top, height=box.height - 12), 7)
+    if thumbnail:
+        page.add_image(thumbnail, box._replace(width=indent))
+    text_box = Box(box.left + indent + 4, box.top + 3, box.width - indent - 6, box.height - 5)
+    page.add_paragraphs([("Nearest product", 6, MUTED), (name, 7, DARK)], text_box)
 
 
 def _add_panel(page: Page, pieces: Sequence[Piece], title: str, caption: str) -> None:

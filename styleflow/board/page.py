@@ -1,5 +1,7 @@
 """A page as a list of elements, in points from its top left corner, and its rasterization."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -11,7 +13,9 @@ from .bitmap import CompressedImage
 
 PageFormat = Literal["16:9", "a4"]
 PAGE_SIZES: dict[PageFormat, tuple[float, float]] = {"16:9": (960, 540), "a4": (841.89, 595.28)}
-DARK, MUTED, _OUTLINE = (30, 30, 30), (105, 105, 105), (214, 214, 214)
+DARK, MUTED, ACCENT, _OUTLINE = (30, 30, 30), (105, 105, 105), (170, 72, 20), (214, 214, 214)
+
+Paragraph = tuple[str, float, Colour]  # (text, font size, colour)
 
 
 class Box(NamedTuple):
@@ -59,6 +63,17 @@ class Page:
             top += LINE_SPACING * size
         return top
 
+    def add_paragraphs(
+        self, paragraphs: Sequence[Paragraph], box: Box, is_centred: bool = False
+    ) -> float:
+        """Like `add_text`. If they are too tall, each gets its share of the height of `box`."""
+        heights = measure_paragraphs(paragraphs, box.width)
+        scale, top = box.height / (sum(heights) or 1), box.top
+        for (text, size, colour), height in zip(paragraphs, heights, strict=True):
+            share = box._replace(top=top, height=scale * height)
+            top = self.add_text(text, share, size, colour, is_centred)
+        return top
+
     def add_image(self, image: CompressedImage, box: Box) -> None:
         """Centre `image` in `box`, at the largest size that fits."""
         scale = min(box.width / image.size[0], box.height / image.size[1])
@@ -91,3 +106,9 @@ class Page:
                 )
                 canvas.paste(image, (left, top), image)
         return canvas
+
+
+def measure_paragraphs(paragraphs: Sequence[Paragraph], width: float) -> list[float]:
+    """Return the height that each takes if it is unlimited."""
+    fits = (fit_text(text, width, math.inf, size) for text, size, _ in paragraphs)
+    return [len(lines) * LINE_SPACING * size for lines, size in fits]

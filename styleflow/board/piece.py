@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image, ImageFilter
 
@@ -22,6 +22,7 @@ from ..images.preprocessing import (
     resize_and_pad,
 )
 from ..metadata.instruction import read_stored_instruction
+from ..metadata.png import find_metadata, read_png_text
 from ..text.articles import remove_article
 from ..text.categories import find_garment_noun
 from ..text.instructions import get_garment_phrase
@@ -32,10 +33,19 @@ if TYPE_CHECKING:
     from ..catalog import Catalog
     from ..scoring.compatibility import GarmentScorer
 
+CONCEPT_MARK = "CONCEPT"
 _MAX_SHORT_LABEL_LENGTH = 60
 _THUMBNAIL_SIZE = (192, 256)
 _MAX_ENLARGED_SIDE, _ENLARGEMENT = 256, 4
 _SAVE_IMAGE_COUNTER = re.compile(r"_\d{5}_$")  # ComfyUI appends it to every file name
+_GENERATING_NODE = re.compile(r'"class_type": ?"(StyleFlowLoader|VAEDecode)')
+
+
+class Product(NamedTuple):
+    """The catalogue's nearest product to a concept."""
+
+    name: str
+    thumbnail: CompressedImage | None
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,15 @@ class Piece:
     label: str
     colour: Colour
     mask: ImageInput | None = None
-    product: tuple[str, CompressedImage] | None = None  # the nearest one's name and thumbnail
+    is_concept: bool = False  # generated, unlike a garment that exists
+    product: Product | None = None
+    code: str = ""
+    price: str = ""
+    sizes: str = ""
+
+    @property
+    def details(self) -> str:
+        return " · ".join(filter(None, (self.code, self.sizes)))
 
     @property
     def image(self) -> Image.Image:
@@ -67,7 +85,7 @@ class PieceLoader:
     def __init__(self, catalog: "Catalog | None", scorer: "GarmentScorer | None" = None) -> None:
         self._catalog, self._scorer = catalog, scorer
         # An image is kept with its piece, so that its id() is not reused.
-        self._pieces: dict[tuple[Hashable, str], tuple[ImageInput, Piece | None]] = {}
+        self._pieces: dict[Hashable, tuple[ImageInput, Piece | None]] = {}
         self.errors: list[str] = []
 
     def load(
@@ -76,39 +94,47 @@ class PieceLoader:
         label: str = "",
         slot: Slot | None = None,
         mask: ImageInput | None = None,
+        is_concept: bool | None = None,
+        origin: str = "",
     ) -> Piece | None:
-        """Return None for an unreadable image, and add the reason to `errors`.
+        """Return None for an unusable image, and add `origin` and the reason to `errors`.
 
-        `slot` applies unless `label` names a garment.
+        `slot` applies unless `label` names a garment. `is_concept` defaults to whether the image's
+        metadata says that it was generated.
         """
-        key = get_image_key(source), label
+        key = get_image_key(source), label, slot, mask and get_image_key(mask), is_concept, origin
         if key not in self._pieces:
-            self._pieces[key] = source, self._create_piece(source, label, slot, mask)
+            try:
+                piece = self._create_piece(source, label, slot, mask, is_concept)
+            except StyleFlowError as error:
+                self.errors.append(f"{origin}: {error}" if origin else str(error))
+                piece = None
+            self._pieces[key] = source, piece
         return self._pieces[key][1]
 
     def _create_piece(
-        self, source: ImageInput, label: str, slot: Slot | None, mask: ImageInput | None
-    ) -> Piece | None:
-        # The module imports SciPy, which would slow down --help.
+        self,
+        source: ImageInput,
+        label: str,
+        slot: Slot | None,
+        mask: ImageInput | None,
+        is_concept: bool | None,
+    ) -> Piece:
         from ..images.cutout import cut_out_garment
 
-        try:
-            image = load_masked_image(source, mask)
-        except StyleFlowError as error:
-            self.errors.append(str(error))
-            return None
+        image = load_masked_image(source, mask)
         description, described_slot = _describe_garment(source)
         slot = find_slot(label) or slot or described_slot or self._classify(image)
         if cutout := cut_out_garment(image, has_straps=slot in ("bag", "shoes")):
             cutout = cutout if image.mode == "RGBA" else _enlarge_small_cutout(cutout)
             cutout = cutout.crop(get_opaque_box(cutout))
         colour = find_main_colour(cutout or crop_centre(image), backdrop=STUDIO_GREY)
-        compressed, product = (
-            CompressedImage.encode(cutout or image),
-            self._find_product(image, slot),
-        )
         label = label.strip() or description or slot.capitalize()
-        return Piece(source, compressed, slot, label, colour, mask, product)
+        if is_concept is None:
+            is_concept = is_generated(source)
+        product = self._find_product(image, slot) if is_concept else None
+        compressed = CompressedImage.encode(cutout or image)
+        return Piece(source, compressed, slot, label, colour, mask, is_concept, product)
 
     def _classify(self, image: Image.Image) -> Slot:
         # Imported late: a board of named images needs no PyTorch.
@@ -118,21 +144,27 @@ class PieceLoader:
         self._scorer = self._scorer or GarmentScorer(device)
         return self._scorer.classify(image)
 
-    def _find_product(self, image: Image.Image, slot: Slot) -> tuple[str, CompressedImage] | None:
-        match = None if self._catalog is None else self._catalog.match_in_slot(image, slot)
-        if match is None:
+    def _find_product(self, image: Image.Image, slot: Slot) -> Product | None:
+        if self._catalog is None:
             return None
+        if not (match := self._catalog.match_in_slot(image, slot)):
+            return Product("Nothing close", None)
         name = match.path.stem
         if missing := find_missing_characters(name):
             self.errors.append(f"The name of {match.path}: the font cannot draw {missing}.")
             name = ""
         thumbnail = resize_and_pad(load_garment_image(match.path), _THUMBNAIL_SIZE, WHITE)
-        return name, CompressedImage.encode(thumbnail)
+        return Product(name, CompressedImage.encode(thumbnail))
 
 
 def get_image_key(source: ImageInput) -> Hashable:
     """Equal for the same file or PIL image. An instruction is its own key."""
     return id(source) if isinstance(source, Image.Image) else Path(source)
+
+
+def is_generated(source: ImageInput) -> bool:
+    """ComfyUI's Save Image stores its graph as "prompt"."""
+    return bool(find_metadata(source) or _GENERATING_NODE.search(read_png_text(source, "prompt")))
 
 
 def _describe_garment(source: ImageInput) -> tuple[str, Slot | None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..images.preprocessing import STUDIO_GREY, Colour
 from .bitmap import CompressedImage
-from .page import MUTED, PAGE_SIZES, Box, Page, PageFormat, Rectangle
+from .page import ACCENT, DARK, MUTED, PAGE_SIZES, Box, Page, PageFormat, Rectangle
 
 _COLUMN_COUNT, _MAX_ROW_COUNT = 4, 2
 _MARGIN, _HEADER_HEIGHT, _GAP, _PADDING = 28, 40, 14, 9
@@ -19,6 +19,7 @@ class Tile:
     details: Sequence[str] = ()  # a paragraph each; an empty one is omitted
     colour: Colour | None = None  # of a swatch in the image's corner
     badge: str = ""  # a word in the opposite corner
+    price: str = ""
 
 
 def lay_out_tiles(tiles: Sequence[Tile], title: str, format: PageFormat = "16:9") -> list[Page]:
@@ -44,13 +45,10 @@ def _add_tile(page: Page, tile: Tile, box: Box) -> None:
     left, top = box.left + _PADDING, box.top + _PADDING
     inner = Box(left, top, box.width - 2 * _PADDING, box.height - 2 * _PADDING)
     page.add_image(tile.image, inner)
-    page.add_text(tile.badge, inner, 7, MUTED)
+    page.add_text(tile.badge, inner, 7, ACCENT)
     if tile.colour:
         page.add_swatch(tile.colour, left + inner.width - _SWATCH_SIZE, top, _SWATCH_SIZE)
-    top, bottom = box.top + box.height + 4, box.top + box.height + _TEXT_HEIGHT - 4
-    details = list(filter(None, tile.details))
-    heading_height = (bottom - top) * 2 / (2 + len(details))
-    top = page.add_text(tile.heading, box._replace(top=top, height=heading_height), 9.5)
-    for index, text in enumerate(details):
-        height = (bottom - top) / (len(details) - index)
-        top = page.add_text(text, box._replace(top=top, height=height), 8, MUTED)
+    paragraphs = [(tile.heading, 9.5, DARK), (tile.price, 9.5, DARK)]
+    paragraphs += [(text, 8, MUTED) for text in tile.details]
+    text_box = box._replace(top=box.top + box.height + 4, height=_TEXT_HEIGHT - 8)
+    page.add_paragraphs(paragraphs, text_box)

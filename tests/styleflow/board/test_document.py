@@ -2,6 +2,7 @@ import itertools
 import pickle
 import random
 import shutil
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -13,7 +14,7 @@ from styleflow.board import create_board, outfit_board
 from styleflow.board.bitmap import CompressedImage
 from styleflow.board.layout import lay_out_page
 from styleflow.board.page import Bitmap, TextLine
-from styleflow.board.piece import Piece, PieceLoader
+from styleflow.board.piece import Piece, PieceLoader, Product
 from styleflow.catalog import Catalog
 from styleflow.images.font import measure_text
 from styleflow.scoring.compatibility import SLOTS
@@ -64,6 +65,14 @@ def test_jacket_height_is_in_proportion_to_the_top(jacket_size, min_ratio, max_r
     assert min_ratio < jacket.height / top.height < max_ratio
 
 
+@pytest.mark.parametrize("trouser_size", [(38, 100), (70, 100)], ids=["narrow", "legs apart"])
+@pytest.mark.parametrize("boot_size", [(100, 95), (50, 100)], ids=["ankle", "knee"])
+def test_boots_are_much_shorter_than_trousers(trouser_size, boot_size):
+    pieces = [create_piece("bottom", trouser_size, "Jeans"), create_piece("shoes", boot_size)]
+    trousers, boots = list_boxes(lay_out_page(pieces, "", "", "16:9"))
+    assert 0.2 < boots.height / trousers.height < 0.4
+
+
 @pytest.mark.parametrize("page_format", ["16:9", "a4"])
 def test_any_eight_pieces_fit_without_overlap(page_format):
     rng = random.Random(0)
@@ -72,6 +81,8 @@ def test_any_eight_pieces_fit_without_overlap(page_format):
         sizes = [(rng.randint(1, 60), rng.randint(1, 60)) for _ in slots]
         labels = ["merino " * rng.randint(1, 57) for _ in slots]
         pieces = list(map(create_piece, slots, sizes, labels, strict=True))
+        details = {"price": "£1 " * 20, "sizes": "XL " * 20, "product": Product("a " * 50, None)}
+        pieces[::2] = [replace(piece, is_concept=True, **details) for piece in pieces[::2]]
         page = lay_out_page(pieces, "title " * 66, "caption " * 50, page_format)
         corners = [(x, y, x + width, y + height) for x, y, width, height in list_boxes(page)]
         assert len(corners) == len(pieces)
@@ -160,6 +171,25 @@ def test_command_replaces_only_its_own_pdf(paths, directory):
         main(arguments)
 
 
+def test_command_refuses_a_mistyped_path(paths, directory):
+    with pytest.raises(StyleFlowError, match="caot.png: no such file"):
+        main(to_argv("board", "--look", paths["jeans"], "caot.png", "-o", directory / "board.pdf"))
+
+
+def test_mask_selects_the_garment(directory):
+    photo, mask = Image.new("RGB", (300, 300), "red"), Image.new("L", (300, 300))
+    photo.paste("blue", (10, 10, 50, 90))
+    mask.paste(255, (10, 10, 50, 90))
+    paths = directory / "skirt.png", directory / "mask.png"
+    photo.save(paths[0]), mask.save(paths[1])
+    main(to_argv("board", "--look", paths[0], "--mask", *paths, "-o", directory / "board.pdf"))
+    [page] = PdfReader(directory / "board.pdf").pages
+    assert page.images[0].image.size == (40, 80)
+    assert "#0000FF" in page.extract_text()
+    with pytest.raises(StyleFlowError, match="other.png has a mask, but is in no look"):
+        create_board([[paths[0]]], masks={"other.png": paths[1]})
+
+
 def test_unreadable_image_is_left_out(paths, directory):
     (directory / "hat.jpg").write_bytes(b"no")
     Image.new("RGBA", (64, 64)).save(directory / "scarf.png")
@@ -191,9 +221,10 @@ def test_sheet_puts_pages_side_by_side(paths):
     assert sheet.width / sheet.height == pytest.approx(3 * 16 / 9, rel=0.05)
 
 
-def test_nearest_product_is_shown_only_in_its_own_slot():
-    catalog = Catalog(EXAMPLES_DIRECTORY / "catalog")
-    skirt = Image.open(EXAMPLES_DIRECTORY / "catalog" / "navy-midi-skirt.jpg")
-    texts = list_texts(create_board([[SEED_PATH, skirt]], catalog=catalog).pages[0])
-    assert texts.count("Nearest product") == 1
-    assert {"navy-midi-skirt", "Bottom"} <= set(texts)
+def test_nearest_product_is_shown_only_under_a_concept():
+    loader = PieceLoader(Catalog(EXAMPLES_DIRECTORY / "catalog"))
+    skirt = EXAMPLES_DIRECTORY / "catalog" / "navy-midi-skirt.jpg"
+    pieces = [loader.load(path, is_concept=True) for path in (skirt, SEED_PATH)]
+    texts = list_texts(lay_out_page([*pieces, loader.load(skirt)], "", "", "16:9"))
+    assert (texts.count("Nearest product"), texts.count("CONCEPT")) == (2, 2)
+    assert (texts.count("navy-midi-skirt"), texts.count("Nothing close")) == (1, 1)
