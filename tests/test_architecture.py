@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.paths import REPOSITORY_ROOT
 
-PACKAGES = {"styleflow", "nodes", "trainer", "evaluation"}
+PACKAGES = {"styleflow", "nodes", "trainer", "evaluation", "benchmarks"}
 COMFYUI_MODULES = set(
     "comfy comfy_api comfy_execution folder_paths latent_preview node_helpers server".split()
 )
@@ -116,3 +116,9 @@ def test_node_pack_has_no_path_edit_unpickling_eval_or_forward_patch(syntax_tree
                 assert node.id not in ("eval", "exec"), name
             elif isinstance(node, ast.Constant):
                 assert not str(node.value).endswith((".forward", "forward_orig")), name
+
+
+def test_comfy_cli_finds_no_requirement_to_install():
+    """Without this file, it would install the dependencies in pyproject.toml."""
+    lines = (REPOSITORY_ROOT / "requirements.txt").read_text(encoding="utf-8").splitlines()
+    assert all(line.startswith("#") for line in lines)

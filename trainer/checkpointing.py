@@ -57,7 +57,7 @@ class RunDirectory:
         check_outputs(paths, "a new run", inputs, overwrite)
 
     def check_can_resume(self, recipe: Recipe, inputs: InputPaths, overwrite: bool) -> None:
-        self._read_fingerprint()
+        self.read_fingerprint()
         saved_recipe = load_recipe(self._recipe_path) if self._recipe_path.is_file() else recipe
         changes = [
             f"{name} was {value}, now {getattr(recipe, name)}"
@@ -77,13 +77,6 @@ class RunDirectory:
                 f"another directory, with --adapter {self.adapter_path}."
             )
         check_outputs([self.adapter_path, self._card_path], _OUTPUT_KIND, inputs, overwrite)
-
-    def check_fingerprint(self, plan: TrainingPlan) -> None:
-        if self._read_fingerprint() != plan.compute_fingerprint():
-            raise StyleFlowError(
-                f"{self.path} cannot resume: its initial adapter, training images or instructions "
-                "have changed. Restore them, or start a new run with --adapter set to its adapter."
-            )
 
     def write_metadata(self, plan: TrainingPlan) -> None:
         """Record the run before its next step. The data's files are written only before step 1."""
@@ -149,7 +142,7 @@ class RunDirectory:
             return "format_version" in json.loads(self._metadata_path.read_bytes())
         return False
 
-    def _read_fingerprint(self) -> str:
+    def read_fingerprint(self) -> str:
         """Raise unless the directory contains a run in this release's format."""
         path = self._metadata_path
         if not path.is_file():

@@ -57,15 +57,19 @@ def resolve_default_recipe(arguments: list[str]) -> Recipe:
     return load_recipe({"mini": "mini", "new": "mini-base"}.get(model, "default"))
 
 
-def run_training(
-    argv: list[str],
-    program: str = "trainer",
-    description: str | None = __doc__,
-    recipe: Recipe | None = None,
-) -> None:
+def parse_train_arguments(
+    argv: list[str], program: str, description: str | None, recipe: Recipe | None = None
+) -> TrainArgs:
     """`recipe` supplies the defaults of the flags. None selects one from `argv`."""
     default = TrainArgs(tyro.MISSING, tyro.MISSING, recipe or resolve_default_recipe(argv))
-    args = cli.parse_arguments(TrainArgs, program, argv, description=description, default=default)
+    return cli.parse_arguments(TrainArgs, program, argv, description=description, default=default)
+
+
+def run_training(argv: list[str]) -> None:
+    execute_training(parse_train_arguments(argv, "trainer", __doc__))
+
+
+def execute_training(args: TrainArgs) -> None:
     with cli.require_extra("train"):
         from .train import run_dry_run, train
     if args.dry_run:

@@ -1,12 +1,14 @@
-"""`python -m trainer distill RUN -o OUT`: turn a run's adapter into one that needs 1 to 4 calls."""
+"""Turn a run's adapter into one that needs 1 to 4 calls: `python -m trainer distill RUN -o OUT`.
 
-import argparse
+Paths after RUN replace the run's saved pairs.
+"""
+
 from pathlib import Path
 
 from styleflow.errors import StyleFlowError
 
-from .command import run_training
-from .recipe import ADAPTER_FILENAME, RECIPE_FILENAME, load_recipe
+from .command import execute_training, parse_train_arguments
+from .recipe import ADAPTER_FILENAME, RECIPE_FILENAME, Recipe, load_recipe
 
 # The run's other settings, such as its base, sizes and memory use, are kept.
 _DISTILLATION_SETTINGS = {
@@ -20,14 +22,17 @@ _DISTILLATION_SETTINGS = {
 
 
 def main(arguments: list[str]) -> None:
-    if "--resume" in arguments or {"-h", "--help"} & set(arguments):
-        run_training(arguments, "trainer distill", __doc__)
-        return
-    parser = argparse.ArgumentParser(
-        "python -m trainer distill", add_help=False, allow_abbrev=False
-    )
-    parser.add_argument("run", type=Path)
-    run = parser.parse_args(arguments[:1]).run
+    args = parse_train_arguments(arguments, "trainer distill", __doc__)
+    if not args.data:
+        raise StyleFlowError("distill needs a run. Pass: python -m trainer distill RUN -o OUT")
+    if not args.resume:
+        recipe = _load_distillation_recipe(args.data[0])
+        args = parse_train_arguments(arguments, "trainer distill", __doc__, recipe)
+    args.data = args.data[1:] or args.data
+    execute_training(args)
+
+
+def _load_distillation_recipe(run: Path) -> Recipe:
     if not all((run / name).is_file() for name in (ADAPTER_FILENAME, RECIPE_FILENAME)):
         raise StyleFlowError(
             f"{run} is not a finished run: it needs {ADAPTER_FILENAME} and {RECIPE_FILENAME}. To "
@@ -35,4 +40,4 @@ def main(arguments: list[str]) -> None:
         )
     settings = _DISTILLATION_SETTINGS | {"adapter": str(run / ADAPTER_FILENAME)}
     recipe = load_recipe(run / RECIPE_FILENAME, ignore_removed_settings=True)
-    run_training(arguments, "trainer distill", __doc__, recipe.model_copy(update=settings))
+    return recipe.model_copy(update=settings)

@@ -130,16 +130,22 @@ def _load_plan(
 ) -> TrainingPlan:
     # A resumed run keeps its splits, even if an update has changed how they are assigned.
     saved_split = resumed_run.find_saved_split() if resumed_run else None
-    dataset = load_pairs(
-        data_paths, recipe.seed_categories, recipe.target_categories, saved_split, recipe.columns
+    checkpoint = resumed_run.get_last_adapter_path() if resumed_run else None
+    # Runs of earlier releases did not read a product's name.
+    for columns in (recipe.columns, (*recipe.columns, "name=")):
+        dataset = load_pairs(
+            data_paths, recipe.seed_categories, recipe.target_categories, saved_split, columns
+        )
+        if print_report:
+            print(dataset.format_report())
+        plan = build_plan(dataset, recipe, checkpoint)
+        if resumed_run is None or resumed_run.read_fingerprint() == plan.compute_fingerprint():
+            return plan
+        print_report = False
+    raise StyleFlowError(
+        "The run cannot resume: its initial adapter, training images or instructions have "
+        "changed. Restore them, or start a new run with --adapter set to its adapter."
     )
-    if print_report:
-        print(dataset.format_report())
-    if resumed_run is None:
-        return build_plan(dataset, recipe, checkpoint=None)
-    plan = build_plan(dataset, recipe, resumed_run.get_last_adapter_path())
-    resumed_run.check_fingerprint(plan)
-    return plan
 
 
 def _select_base_dtype(plan: TrainingPlan) -> torch.dtype:

@@ -21,14 +21,15 @@ SAVED_PAIRS = Schema(
 PAIRS = Schema(("seed", "target"), ("category", "seed_category", *_ROW_FIELDS))
 BENCHMARK = Schema(("tshirt", "positive_pant"), ("type_new", *_TEXT_FIELDS))
 OUTFITS = Schema(("outfit", "image"), ("category", "category_id", *_ROW_FIELDS))
-PRODUCTS = Schema(("product", "image"), OUTFITS.optional)
+PRODUCTS = Schema(("product", "image"), ("name", *OUTFITS.optional))
 OUTFIT_MEMBERS = Schema(("outfit", "product"), OUTFITS.optional)
 
 _USER_SCHEMAS = (PAIRS, OUTFITS, PRODUCTS, OUTFIT_MEMBERS)
 # The suffix "_id" is accepted only where an id is meaningful: a category's id is not its name.
 _ID_FIELDS = ("seed", "target", "outfit", "image", "group", "split", "tshirt", "positive_pant")
 _ALIASES: dict[str, Sequence[str]] = {name: (name, f"{name}_id") for name in _ID_FIELDS} | {
-    "product": ("product_id", "sku", "handle", "item_id", "product", "item"),
+    "product": ("product_id", "sku", "handle", "item_id", "product", "item", "id"),
+    "name": ("name", "product_name", "title"),
     "instruction": reader.INSTRUCTION_HEADERS,
     "high": ("high", "detailed"),
     "template": ("template", "dif"),
@@ -36,10 +37,7 @@ _ALIASES: dict[str, Sequence[str]] = {name: (name, f"{name}_id") for name in _ID
     "fit": ("fit", "cut"),
 }
 _KEY_FIELDS = ("id", "outfit", "product", "group", "split")
-_PLACEHOLDERS = frozenset(
-    r"n/a n.a. na <na> nan null (null) none nil undefined tbd (blank) - -- --- – — ? \n "
-    "#n/a #na #ref! #value! #name? #null! #num! #div/0!".split()
-)
+_SCIENTIFIC_NOTATION = re.compile(r"\d[.,]\d+[Ee]\+\d+")
 
 
 def read_table(
@@ -90,8 +88,13 @@ def iterate_clean_rows(table: Table) -> Iterator[Row]:
         for name in html_fields:
             row.fields[name] = _HtmlTextParser().extract_text(row.fields[name])
         for name, text in row.fields.items():
-            if text.lower() in _PLACEHOLDERS:
+            if text.lower() in reader.PLACEHOLDERS:
                 row.fields[name] = ""
+            elif name in _KEY_FIELDS and _SCIENTIFIC_NOTATION.fullmatch(text):
+                raise StyleFlowError(
+                    f'{row.location}: the {name} "{text}" is a long id that a spreadsheet has '
+                    "rounded. Export the table again, with that column formatted as Text."
+                )
             elif name in _KEY_FIELDS:  # a numeric column with an empty cell is exported as 17.0
                 row.fields[name] = re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text))
         yield row

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..config.sizes import Size, find_nearest_size
 from ..errors import StyleFlowError
 from ..storage.files import atomic_write, encode_text
-from .discovery import find_tables
+from .discovery import SPLIT_FILENAME, find_tables
 from .pair import SPLITS, Pair
 from .scan import ImageInfo, find_near_duplicates, scan_images
 from .sources import BENCHMARK_SIZES, PairReader
@@ -105,9 +105,11 @@ def load_pairs(
         dataset.pairs.append(pair)
     if not dataset.pairs:
         pair, error = dataset.skipped[0]
+        remedy = "Paths are relative to the table."
+        if pair.source.endswith(SPLIT_FILENAME):
+            remedy = "Pass the data's new path: in place of the run, or after it for distill."
         raise StyleFlowError(
-            f"No row of {source_names} has two readable images. Paths are relative to the table. "
-            f"{pair.origin}: {error}"
+            f"No row of {source_names} has two readable images. {remedy} {pair.origin}: {error}"
         )
     _apply_known_splits(dataset, saved_split)
     duplicates = find_near_duplicates({pair.target: images[pair.target] for pair in dataset.pairs})

@@ -1,6 +1,7 @@
 """Read outfits, join them to a table of products, and pair the products of each outfit."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -125,9 +126,12 @@ def _assign_outfits(table: Table, products: list[Product], notes: list[str]) -> 
 def _join_products(
     table: Table, members: list[Product], catalog: dict[str, Product], notes: list[str]
 ) -> list[Product]:
+    key_counts = Counter(map(_normalize_id, catalog))
+    by_key = {key: p for id_, p in catalog.items() if key_counts[key := _normalize_id(id_)] == 1}
     products, unknown_members = [], []
     for member in members:
-        if product := catalog.get(member.fields["product"]):
+        product_id = member.fields["product"]
+        if product := catalog.get(product_id) or by_key.get(_normalize_id(product_id)):
             fields = _merge_fields(member.fields, product.fields)
             products.append(Product(member.row, fields, product.unused_cells | member.unused_cells))
         else:
@@ -139,9 +143,19 @@ def _join_products(
             f'products (first: "{first.fields["product"]}", row {first.row}).'
         )
         if not products:
-            raise StyleFlowError(f"{summary} Map the shared id with --columns product=HEADER.")
+            raise StyleFlowError(
+                f'{summary} The products have ids such as "{next(iter(catalog), "")}". If a '
+                "spreadsheet stores them as numbers or dates, format both columns as Text. "
+                "Otherwise map the shared id with --columns product=HEADER."
+            )
         notes.append(f"Left out: {summary}")
     return products
+
+
+def _normalize_id(product_id: str) -> str:
+    """Remove what a number format adds to a stored integer: "004,170.00" equals "4170"."""
+    match = re.fullmatch(r"(\d+(?:[,. ]\d{3})*)(?:[.,]00?)?", product_id)
+    return re.sub(r"^0+|\D", "", match[1]) if match else product_id
 
 
 def _merge_fields(preferred: dict[str, str], fallback: dict[str, str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from .columns import BENCHMARK, SAVED_PAIRS
 from .decoding import read_text
 from .discovery import SPLIT_ALIASES, parse_split_name
 from .image_paths import ImageResolver
+from .moved_files import MovedFileFinder
 from .pair import Pair
 from .table_reader import Table
 
@@ -36,6 +37,7 @@ class PairBuilder:
             name = base_name if has_sibling_tables else table.path.stem
             self._dataset = re.sub(r"[^\w-]+", "-", name).strip("-") or "pairs"
         self._resolver = ImageResolver(directory)
+        self._moved_files = MovedFileFinder(directory)
 
     def create_pair(self, row_number: int, fields: dict[str, str]) -> Pair:
         """Also completes `fields` with what the layout implies, such as a benchmark's category."""
@@ -48,6 +50,9 @@ class PairBuilder:
         if self._table.schema is SAVED_PAIRS:
             for name in ("dataset", "id", "category", *DETAIL_LEVELS):
                 setattr(pair, name, sys.intern(fields.get(name, "")))
+            pair.seed, pair.target = self._moved_files.find_pair(
+                seed, target, fields["target_digest"]
+            )
             return pair
         pair.default_split = self.default_split
         if not fields.get("high") and not fields.get("instruction"):
@@ -98,5 +103,6 @@ def _set_instructions(pair: Pair, fields: dict[str, str]) -> None:
         for level in DETAIL_LEVELS:
             if not instructions[level] and has_attributes.get(level, True):
                 instructions[level] = _build_instruction(attributes, level)
+    instructions["high"] = instructions["high"] or fields.get("name", "")
     for level, text in instructions.items():
         setattr(pair, level, sys.intern(" ".join(text.split())))

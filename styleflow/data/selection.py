@@ -46,7 +46,8 @@ def describe_related_categories(
 
 
 def format_categories(counts: Counter[str]) -> str:
-    entries = [f"{name} ({count:,})" for name, count in counts.most_common(50) if name]
+    totals = Counter(unicodedata.normalize("NFC", name) for name in counts.elements())
+    entries = [f"{name} ({count:,})" for name, count in totals.most_common(50) if name]
     return ", ".join(entries) or "(every category cell is empty)"
 
 

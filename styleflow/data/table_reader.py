@@ -1,6 +1,7 @@
 """Find a table's header, map its columns to fields, and read its rows."""
 
 import functools
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +19,10 @@ INSTRUCTION_HEADERS = ("instruction", "instructions", "prompt", "caption", "desc
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
+PLACEHOLDERS = frozenset(
+    r"n/a n.a. na <na> nan null (null) none nil undefined tbd (blank) - -- --- – — ? \n "
+    "#n/a #na #ref! #value! #name? #null! #num! #div/0!".split()
+)
 _INVISIBLE_CHARACTERS = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 
 
@@ -47,6 +52,7 @@ class Table:
     schema: Schema
     columns: dict[str, int]  # field -> index in `headers`
     records: Iterable[Record] = ()
+    worksheet: str = ""  # the name of a workbook's sheet, even of its only one
 
     @property
     def name(self) -> str:
@@ -114,6 +120,8 @@ def open_tables(path: Path, matcher: HeaderMatcher) -> list[Table]:
             _open_records(path, name if len(sheets) > 1 else "", records, matcher)
             for name, records in sheets.items()
         ]
+        for table, name in zip(tables, sheets, strict=True):
+            table.worksheet = name
     elif suffix in _JSON_SUFFIXES:
         tables = [_open_records(path, "", formats.parse_json(read_text(path), path), matcher)]
     else:
@@ -146,25 +154,20 @@ def read_rows(path: Path, required_columns: Sequence[str]) -> Iterator[tuple[int
 
 
 def read_list(path: Path) -> list[str]:
-    """Return a table's instruction column or, if it has no header, its only column."""
+    """Return the instruction column of each sheet that has one, or else a table's only column."""
     matcher = HeaderMatcher([Schema(["instruction"])], {"instruction": INSTRUCTION_HEADERS})
-    suffix = path.suffix.lower()
-    table = select_closest_table(open_tables(path, matcher))
-    if not table.missing_fields and len(table.headers) > 1:
-        return list(filter(None, (row.fields["instruction"] for row in table.iterate_rows())))
-    if suffix in _WORKBOOK_SUFFIXES or suffix in _JSON_SUFFIXES:
-        records = [table.headers, *(cells for _, cells in table.records)]
-    elif suffix == ".txt":
-        records = [[line] for line in read_text(path).splitlines()]
-    else:
-        records = _read_unlabelled_columns(path)
-    rows = [list(filter(None, map(clean_cell, cells))) for cells in records]
-    if any(len(cells) > 1 for cells in rows):
-        raise StyleFlowError(f'{path} has several columns. Name one "instruction" in a header row.')
-    entries = [cells[0] for cells in rows if cells]
-    keys = list(map(normalize_header, entries))
-    header_index = next((i for i, key in enumerate(keys) if key in INSTRUCTION_HEADERS), -1)
-    return entries[header_index + 1 :]
+    tables = open_tables(path, matcher)
+    labelled_tables = [table for table in tables if not table.missing_fields]
+    if len(tables) > 1 and not labelled_tables:
+        raise StyleFlowError(
+            f"{path} has several sheets ({', '.join(table.sheet for table in tables)}), and none "
+            'has the header "instruction". Add it above each list of instructions.'
+        )
+    for table in tables:
+        if labelled_tables and table.missing_fields:
+            logging.getLogger(__name__).warning("Not read: %s", format_missing_fields(table))
+    entries = (entry for table in labelled_tables or tables for entry in _read_entries(table))
+    return [entry for entry in entries if entry and entry.lower() not in PLACEHOLDERS]
 
 
 def clean_cell(cell: str) -> str:
@@ -207,6 +210,25 @@ def _open_delimited(path: Path, matcher: HeaderMatcher) -> list[Table]:
             candidates.append((number, table))
     candidates.sort(key=lambda candidate: (candidate[0], -len(candidate[1].headers)))
     return [select_closest_table([table for _, table in candidates])] if candidates else []
+
+
+def _read_entries(table: Table) -> list[str]:
+    path, suffix = table.path, table.path.suffix.lower()
+    if not table.missing_fields and len(table.headers) > 1:
+        return [row.fields["instruction"] for row in table.iterate_rows()]
+    if suffix in _WORKBOOK_SUFFIXES or suffix in _JSON_SUFFIXES:
+        records = [table.headers, *(cells for _, cells in table.records)]
+    elif suffix == ".txt":
+        records = [[line] for line in read_text(path).splitlines()]
+    else:
+        records = _read_unlabelled_columns(path)
+    rows = [list(filter(None, map(clean_cell, cells))) for cells in records]
+    if any(len(cells) > 1 for cells in rows):
+        raise StyleFlowError(f'{path} has several columns. Name one "instruction" in a header row.')
+    entries = [cells[0] for cells in rows if cells]
+    is_header = [normalize_header(entry) in INSTRUCTION_HEADERS for entry in entries]
+    start = is_header.index(True) if any(is_header) else 0
+    return [entries[index] for index in range(start, len(entries)) if not is_header[index]]
 
 
 def _read_unlabelled_columns(path: Path) -> list[list[str]]:

@@ -32,6 +32,12 @@ _TRANSPOSE_BY_ORIENTATION = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_NCLX_P3, _ICC_HEADER_BYTES = 12, 128  # ITU-T H.273's colour primaries code; ICC.1's header
+_P3_COLORANTS = {  # XYZ, adapted to D50
+    b"rXYZ": (0.51512, 0.24120, -0.00105),
+    b"gXYZ": (0.29198, 0.69225, 0.04189),
+    b"bXYZ": (0.15710, 0.06657, 0.78407),
+}
 _PIXEL_LIMIT_LOCK = threading.Lock()
 # Hidden names, and the thumbnails, sidecars, snapshots and trash of Windows, macOS and NAS drives.
 _SYSTEM_NAME = re.compile(
@@ -41,7 +47,7 @@ _SYSTEM_NAME = re.compile(
     re.IGNORECASE,
 )
 CELL_KIND = "cell"  # a generated garment or prepared seed that `explore` or `outfit` saved
-_LAYOUT_KINDS = ("explore", "outfit", "board")  # their sheets, boards and tables
+_LAYOUT_KINDS = ("explore", "outfit", "board")  # first word of a sheet's or board's kind
 
 
 def load_image(source: ImageInput, min_side: int | None = None) -> Image.Image:
@@ -100,7 +106,7 @@ def list_product_files(
         parent, _, name = relative_path.rpartition("/")
         kind = read_manifest(parent).find_kind(name)
         is_excluded_cell = kind == CELL_KIND and (parent or is_output_directory)
-        return kind not in _LAYOUT_KINDS and not is_excluded_cell
+        return (kind or "").partition(" ")[0] not in _LAYOUT_KINDS and not is_excluded_cell
 
     image_names, other_names = (list(filter(is_product, n)) for n in list_image_files(directory))
     if not image_names:
@@ -173,6 +179,8 @@ def _apply_orientation(image: Image.Image) -> Image.Image:
 
 def _normalize_image(image: Image.Image, name: str, min_side: int | None) -> Image.Image:
     icc_profile = image.info.get("icc_profile")
+    if not icc_profile and image.info.get("nclx_profile", {}).get("color_primaries") == _NCLX_P3:
+        icc_profile = _create_display_p3_profile()
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         image = _convert_to_8_bit(image)
     colour_mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
@@ -189,6 +197,15 @@ def _normalize_image(image: Image.Image, name: str, min_side: int | None) -> Ima
         image.putalpha(alpha)
     image.info = {}
     return image
+
+
+def _create_display_p3_profile() -> bytes:
+    """Display P3 is sRGB with other primaries, so replace the colorant tags of sRGB's profile."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    for tag, xyz in _P3_COLORANTS.items():
+        [offset] = struct.unpack_from(">I", profile, profile.index(tag, _ICC_HEADER_BYTES) + 4)
+        struct.pack_into(">3i", profile, offset + 8, *(round(value * 2**16) for value in xyz))
+    return bytes(profile)
 
 
 def _convert_to_8_bit(image: Image.Image) -> Image.Image:

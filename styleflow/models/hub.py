@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import huggingface_hub
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 from tokenizers import Tokenizer
 
 from ..errors import StyleFlowError
@@ -44,7 +44,11 @@ def fetch_component(model: str, subfolder: str) -> Path:
         return Path(model) / subfolder
     patterns = [f"{subfolder}/*.{suffix}" for suffix in ("json", "txt", "safetensors")]
     with _explain_download_errors(model, subfolder):
-        return Path(huggingface_hub.snapshot_download(model, allow_patterns=patterns)) / subfolder
+        revision = _find_cached_revision(model)
+        snapshot = huggingface_hub.snapshot_download(
+            model, revision=revision, allow_patterns=patterns
+        )
+    return Path(snapshot) / subfolder
 
 
 def load_component(
@@ -92,7 +96,16 @@ def _fetch_file(model: str, file: str) -> Path:
         cached = huggingface_hub.try_to_load_from_cache(model, file)
         if isinstance(cached, str):
             return Path(cached)
-        return Path(huggingface_hub.hf_hub_download(model, file))
+        revision = _find_cached_revision(model)
+        return Path(huggingface_hub.hf_hub_download(model, file, revision=revision))
+
+
+def _find_cached_revision(model: str) -> str | None:
+    """Downloading from "main" would move it to a new snapshot, which lacks the cached files."""
+    repository = f"models--{model.replace('/', '--')}"
+    with contextlib.suppress(OSError):
+        return Path(constants.HF_HUB_CACHE, repository, "refs", "main").read_text("ascii").strip()
+    return None
 
 
 @contextlib.contextmanager
@@ -101,7 +114,7 @@ def _explain_download_errors(model: str, file: str) -> Iterator[None]:
         yield
     except errors.HFValidationError:
         raise StyleFlowError(f"{model}: no such file or directory. Check the path.") from None
-    except (OSError, errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+    except Exception as error:  # the HTTP and Xet clients' errors have no common base class
         raise StyleFlowError(_format_download_error(model, file, error)) from None
 
 
@@ -120,9 +133,11 @@ def _format_download_error(model: str, file: str, error: Exception) -> str:
             f"{model} is neither a local path nor a model on the hub. "
             "Check the name; for a private model, run `hf auth login`."
         )
+    if isinstance(error, errors.RevisionNotFoundError):
+        return f"{model}'s cached commit is no longer on the hub. Run: hf download {model}"
     if status_code == 404:
         return f"{model} has no {file}. Use a model in the diffusers or transformers layout."
     return (
         f"{model} could not be downloaded ({type(error).__name__}). Check the network "
-        "connection and the free disk space, and that HF_HUB_OFFLINE is not set."
+        "connection, any proxy and the free disk space, and that HF_HUB_OFFLINE is not set."
     )

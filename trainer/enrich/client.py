@@ -20,7 +20,8 @@ from .config import DEFAULT_MODEL, ServiceArgs
 _MAX_PLAIN_TOKENS = 24
 _RETIRED_DEFAULT_MODELS = ("o3",)  # their cached answers are paid for, and remain valid
 _BILLING_ERROR = re.compile(r"insufficient_quota|credit_balance|billing_|(spend|usage)_limit")
-_REFUSED, _MALFORMED = "refused by the model or its content filter", "malformed response"
+_REFUSED = "refused by the model or its content filter"
+_MALFORMED = "malformed response; check the URL, or add --plain, and rerun to retry"
 
 ImageUrlFn = Callable[[], str] | None  # encodes the image, only when a request is sent
 Schema = type[BaseModel] | None
@@ -44,7 +45,7 @@ class VlmClient:
         self.hostname = self._api.base_url.host
 
     def query(self, prompt: str, digest: str, get_url: ImageUrlFn, schema: Schema = None) -> str:
-        """`digest` identifies the image. Permanent errors are cached too, and never retried."""
+        """`digest` identifies the image. Only answers and refusals are cached."""
         if cached := self._find_cached_response(prompt, digest):
             text, error = cached
         elif self.allow_requests:
@@ -62,12 +63,14 @@ class VlmClient:
         for model in (self.service.model, *earlier_models):
             key = hash_values(model, prompt, digest)
             rows = self.cache.fetch_rows("SELECT answer, problem FROM answers WHERE key = ?", key)
-            if rows:
-                return rows[0][0], rows[0][1]
+            for text, error in rows:
+                # Earlier releases also cached empty and malformed responses.
+                if text or (error or "").startswith("refused"):
+                    return text, error
         return None
 
     def _send_request(self, prompt: str, get_url: ImageUrlFn, schema: Schema) -> tuple[str, str]:
-        """Return (response text, "") or ("", permanent error)."""
+        """Return (response text, "") or ("", refusal). Raise for any other failure."""
         if self._fatal_error:  # another worker has received it
             raise self._fatal_error
         content: list[chat.ChatCompletionContentPartParam] = [{"type": "text", "text": prompt}]
@@ -92,10 +95,12 @@ class VlmClient:
                 self._fatal_error = fatal_error
                 raise
         except ValueError:
-            return "", _MALFORMED
+            raise DescriptionError(_MALFORMED) from None
         return self._parse_response(response, schema)
 
     def _parse_response(self, response: chat.ChatCompletion, schema: Schema) -> tuple[str, str]:
+        if getattr(response, "error", None):  # some servers report a failure with HTTP 200
+            raise DescriptionError("the server returned an error; rerun to retry")
         try:
             with self._token_count_lock:
                 self.token_count += response.usage.total_tokens if response.usage else 0
@@ -103,9 +108,12 @@ class VlmClient:
             if choice.finish_reason == "content_filter" or choice.message.refusal:
                 return "", _REFUSED
             text = choice.message.content.strip()  # type: ignore[union-attr]  # None is malformed
+            # A plain answer needs only its first words, so _MAX_PLAIN_TOKENS may truncate it.
+            if choice.finish_reason == "length" and (schema or not text):
+                raise DescriptionError("the response reached its token limit; rerun to retry")
             return (schema.model_validate_json(text).model_dump_json() if schema else text), ""
         except (AttributeError, IndexError, TypeError, ValueError):
-            return "", _MALFORMED
+            raise DescriptionError(_MALFORMED) from None
 
     def _classify_error(self, error: openai.APIError) -> str:
         """Return a permanent error of this image. Raise transient errors and fatal ones."""

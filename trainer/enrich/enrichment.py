@@ -85,7 +85,7 @@ def _read_source_cells(pair: Pair, digest: str, uses_vlm: bool) -> EnrichedPair:
     cells |= {"high": pair.high, "medium": pair.medium, "low": pair.low}
     extra_cells = dict(source.unused)
     # The model writes `high`, which takes precedence over `instruction`.
-    for name in ("template", "seed_category", *(["instruction"] if uses_vlm else [])):
+    for name in ("template", "seed_category", "name", *(["instruction"] if uses_vlm else [])):
         if text := source.fields.get(name):
             extra_cells[name] = text
     doubt = "" if pair.medium else "its row has no category, or no colour or fit"
@@ -110,8 +110,7 @@ def _print_summary(pairs: list[EnrichedPair], review: dict[str, Cells], director
     if not described_digests:
         reason = pairs[0].generated_cells["doubt"] if pairs else "--split selects no pair"
         raise StyleFlowError(
-            f"No target got instructions ({reason}). "
-            "Check the table and the server; a server without structured outputs needs --plain."
+            f"No target got instructions ({reason}). Check the table and the server."
         )
     target_count = len({enriched.target_digest for enriched in pairs})
     print(

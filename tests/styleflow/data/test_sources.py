@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import unicodedata
 
@@ -224,3 +225,72 @@ def test_read_list(directory, filename, text):
 def test_read_list_rejects_several_unlabelled_columns(directory):
     with pytest.raises(StyleFlowError, match="several columns"):
         read_list(write_text(directory / "list.csv", "id,idea\n1,a red skirt\n"))
+
+
+def write_workbook(path, sheets):
+    with xlsxwriter.Workbook(path) as workbook:
+        for name, cells in sheets.items():
+            workbook.add_worksheet(name).write_column(0, 0, cells)
+    return path
+
+
+def test_list_has_every_labelled_sheet_and_no_placeholder(directory, caplog):
+    sheets = {
+        "Notes": ["For May"],
+        "A": ["Instruction", "a skirt", "N/A"],
+        "B": ["Prompt", "boots"],
+    }
+    assert read_list(write_workbook(directory / "a.xlsx", sheets)) == ["a skirt", "boots"]
+    assert 'sheet "Notes" has no column "instruction"' in caplog.text
+    table = write_text(directory / "a.csv", "instruction,notes\njeans,x\nN/A,y\n-,z\n")
+    assert read_list(table) == ["jeans"]
+
+
+def test_list_with_several_unlabelled_sheets_is_refused(directory):
+    path = write_workbook(directory / "a.xlsx", {"Notes": ["For May"], "Ideas": ["a skirt"]})
+    with pytest.raises(StyleFlowError, match=r"several sheets \(Notes, Ideas\)"):
+        read_list(path)
+
+
+def load_shop(directory, product_ids, member_ids):
+    products = "id,name,category,image\n{},Linen top,top,a.jpg\n{},Mia midi skirt,skirt,b.jpg\n"
+    paths = [
+        write_text(directory / "products.csv", products.format(*product_ids)),
+        write_text(directory / "looks.csv", "outfit,product_id\n1,{}\n1,{}\n".format(*member_ids)),
+    ]
+    return load_pairs(paths, ["top"], ["skirt"])
+
+
+@pytest.mark.parametrize("member_ids", [(17, 4170), ("00017", "04170"), ("17.00", '"4,170"')])
+def test_shop_export_joins_on_id_in_any_number_format_and_uses_name(directory, member_ids):
+    [pair] = load_shop(directory, (17, 4170), member_ids).pairs
+    assert (pair.target, pair.high) == (str(directory / "b.jpg"), "Mia midi skirt")
+
+
+@pytest.mark.parametrize(
+    ("product_ids", "member_ids", "message"),
+    [
+        (["8.41235E+12"] * 2, (8412345678901, 8412345678902), "row 2: .* has rounded"),
+        (("12-05", "12-06"), ("2027-12-05", "2027-12-06"), '"12-05".* numbers or dates'),
+        (("017", "0017"), (17, 17), "not in the table of products"),
+    ],
+)
+def test_id_that_a_spreadsheet_changed_is_explained(directory, product_ids, member_ids, message):
+    with pytest.raises(StyleFlowError, match=message):
+        load_shop(directory, product_ids, member_ids)
+
+
+def test_category_in_two_unicode_forms_is_listed_once(directory):
+    text = "outfit,category,image\n1,b\u00e9ret,a.jpg\n1,be\u0301ret,b.jpg\n"
+    with pytest.raises(StyleFlowError, match="some of: b\u00e9ret \\(2\\)\\.$"):
+        load_text(directory, text)
+
+
+def test_saved_pairs_are_found_after_a_parent_directory_is_renamed(directory, tmp_path):
+    load_text(directory, "seed,target\na.jpg,b.jpg\n").save(directory / "run" / "split.jsonl")
+    renamed = directory.rename(tmp_path / "renamed")
+    [pair] = load_pairs([renamed / "run"]).pairs
+    assert (pair.seed, pair.target) == (str(renamed / "a.jpg"), str(renamed / "b.jpg"))
+    shutil.copy(renamed / "c.jpg", renamed / "b.jpg")
+    with pytest.raises(StyleFlowError, match="Pass the data's new path"):
+        load_pairs([renamed / "run"])

@@ -117,3 +117,10 @@ def test_cmyk_profile_is_applied(directory, suffix):
     actual = load_image(path)
     assert actual.getpixel((4, 8)) == pytest.approx((255, 255, 255), abs=3)
     assert actual.getpixel((28, 8)) == pytest.approx((119, 119, 119), abs=3)  # L* = 50 in sRGB
+
+
+def test_display_p3_heic_without_an_icc_profile_is_converted(directory):
+    nclx = {"color_primaries": 12, "transfer_characteristics": 13}
+    image = pillow_heif.from_pillow(Image.new("RGB", (64, 64), (200, 60, 60)))
+    image.save(directory / "p3.heic", quality=-1, chroma=444, **nclx)
+    assert load_image(directory / "p3.heic").getpixel((9, 9)) == pytest.approx((217, 42, 52), abs=2)

@@ -21,7 +21,7 @@ def test_thumbnails_and_sidecars_are_not_listed(tmp_path):
 def test_outputs_are_not_products_but_picks_are(tmp_path):
     grid = tmp_path / "grid"
     kinds = {"cell.png": CELL_KIND, "seeds/s.png": CELL_KIND, "sheet.png": "explore"}
-    for name, kind in (kinds | {"manifest.csv": "explore", "look.png": "outfit"}).items():
+    for name, kind in (kinds | {"manifest.csv": "explore", "a.png": "outfit for 1"}).items():
         write_bytes(grid / name, name.encode(), kind)
     with pytest.raises(StyleFlowError, match="only outputs"):
         list_product_files(tmp_path)

@@ -1,7 +1,16 @@
+import hashlib
 import http.server
+import json
 import os
 import threading
 
+import httpx2
+import huggingface_hub
+import pytest
+from huggingface_hub import constants
+
+from styleflow import StyleFlowError
+from styleflow.models.hub import fetch_component, fetch_files, fetch_json
 from tests.support.paths import SEED_PATH
 from tests.support.processes import run_module
 
@@ -30,3 +39,54 @@ def test_gated_model_prints_an_error_without_a_traceback(adapter_path, directory
     assert "Traceback" not in result.stderr
     assert "someone/gated is gated" in result.stderr
     assert "hf auth login" in result.stderr
+
+
+class RepositoryHandler(http.server.BaseHTTPRequestHandler):
+    """Every file contains `{}`. `server.commit` is the head of main."""
+
+    def do_GET(self):
+        commit = next((part for part in self.path.split("/") if len(part) == 40), None)
+        commit, body = commit or self.server.commit, b"{}"
+        if "/tree/" in self.path:
+            entry = {"type": "file", "path": "vae/config.json", "size": 2, "oid": "0" * 40}
+            body = json.dumps([entry]).encode()
+        elif self.path.startswith("/api/"):
+            body = json.dumps({"id": "shop/model", "sha": commit}).encode()
+        self.send_response(200)
+        self.send_header("X-Repo-Commit", commit)
+        self.send_header("ETag", hashlib.sha1(self.path.encode()).hexdigest())
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+
+def test_model_loads_offline_after_its_repository_gets_a_commit(directory, monkeypatch):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), RepositoryHandler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        url_template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url_template)
+        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(directory))
+        for commit in ("a" * 40, "b" * 40):
+            server.commit = commit
+            fetch_json("shop/model", "model_index.json")
+            fetch_component("shop/model", "vae")
+            fetch_files("shop/model", f"{commit[0]}.json")
+        server.shutdown()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert fetch_json("shop/model", "model_index.json") == {}
+    assert (fetch_component("shop/model", "vae") / "config.json").is_file()
+    assert (fetch_files("shop/model", "a.json", "b.json") / "b.json").is_file()
+
+
+@pytest.mark.parametrize("error_type", [httpx2.RemoteProtocolError, httpx2.ProxyError])
+def test_transport_error_gets_the_download_message(monkeypatch, error_type):
+    def raise_error(*_, **__):
+        raise error_type("connection closed")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", raise_error)
+    with pytest.raises(StyleFlowError, match=rf"could not be downloaded \({error_type.__name__}\)"):
+        fetch_component("shop/model", "vae")

@@ -1,10 +1,12 @@
 """`enrich` against a mock of the chat API on loopback."""
 
 import base64
+import contextlib
 import http.server
 import io
 import json
 import os
+import sqlite3
 import subprocess
 import threading
 import time
@@ -34,23 +36,28 @@ class MockChatHandler(http.server.BaseHTTPRequestHandler):
             "message": {"role": "assistant", "content": self.create_content(body)},
         }
         status, response = 200, {"choices": [choice], "usage": {"total_tokens": 10}}
+        is_html = failure == "html"
         if failure == "hang":
             time.sleep(3)
         elif failure == "filtered":
             choice |= {"finish_reason": "content_filter", "message": {"content": None}}
         elif failure == "malformed":
             choice["message"]["content"] = '{"category": '
+        elif failure == "length":
+            choice |= {"finish_reason": "length", "message": {"content": ""}}
+        elif failure == "error body":
+            response = {"error": {"code": 502, "message": "Provider returned error"}}
         elif failure == "blocked":
             status, response = 400, {"error": {"code": "content_filter", "message": "no"}}
         elif isinstance(failure, dict):
             status, response = 429, {"error": failure}
-        elif failure:
+        elif failure and not is_html:
             status, response = failure, {"error": {"message": f"no, {API_KEY}"}}
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/html" if is_html else "application/json")
         self.send_header("retry-after-ms", "1")
         self.end_headers()
-        self.wfile.write(json.dumps(response).encode())
+        self.wfile.write(b"<html>" if is_html else json.dumps(response).encode())
 
     def create_content(self, body):
         *image_parts, prompt = body["messages"][0]["content"]
@@ -129,7 +136,7 @@ def test_two_stages_write_validated_instructions_that_the_trainer_loads(
     assert not any(API_KEY.encode() in path.read_bytes() for path in (directory / "out").iterdir())
 
 
-def test_transient_errors_are_retried_and_permanent_errors_are_cached(server, arguments, directory):
+def test_transient_errors_are_retried_and_refusals_are_cached(server, arguments, directory):
     server.failures += [429, 500, "hang", None, None, "filtered", "malformed", "blocked"]
     main([*arguments, "--timeout", "1"])
     reasons = [row["doubt"] for row in read_table(directory / "out" / "pairs.csv")]
@@ -137,11 +144,22 @@ def test_transient_errors_are_retried_and_permanent_errors_are_cached(server, ar
     assert "malformed" in reasons[2]
     assert "refused" in reasons[3]
     main(arguments)
-    assert len(server.requests) == 8
+    assert len(server.requests) == 10  # two for the target whose response was malformed
 
 
-def test_rerun_retries_a_target_that_exhausted_its_retries(server, arguments, directory):
-    server.failures += [500]
+@pytest.mark.parametrize("error", ["malformed response", "malformed reply", ""])
+def test_failure_that_an_earlier_release_cached_is_retried(server, arguments, directory, error):
+    main([*arguments, "--plain", "--limit", "1"])
+    path = directory / "out" / "answers.sqlite"
+    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE answers SET answer = '', problem = ? WHERE rowid = 1", [error])
+    main([*arguments, "--plain", "--limit", "1"])
+    assert len(server.requests) == 6
+
+
+@pytest.mark.parametrize("failure", [500, "error body", "html", "length"])
+def test_rerun_retries_a_target_that_failed(server, arguments, directory, failure):
+    server.failures += [failure]
     main([*arguments, "--retries", "0"])
     assert not read_table(directory / "out" / "pairs.csv")[0]["low"]
     main(arguments)

@@ -83,3 +83,12 @@ def test_unfinished_or_distilled_run_is_rejected(distilled_run, directory):
         main(to_argv("distill", directory, "-o", directory / "out"))
     with pytest.raises(StyleFlowError, match="is distilled"):
         main(to_argv("distill", distilled_run, "-o", directory / "out"))
+
+
+def test_run_may_follow_the_flags_and_precede_its_data(
+    baseline_run, three_pairs, directory, capsys
+):
+    main(to_argv("distill", "-o", directory / "out", "--dry-run", baseline_run, three_pairs))
+    output = capsys.readouterr().out
+    assert "Shop: 3 pairs" in output
+    assert "1,000 steps of 4 samples" in output
