@@ -24,7 +24,12 @@ def test_read_table_maps_columns_and_cleans_cells(tmp_path):
     path.write_text(f'Stock\nSKU;Photo;Body HTML;Tone\n17.0;a.jpg;"{markup}";N/A\n', "utf-8")
     columns = ["image=Photo", "name=Body HTML", "colorway=Tone"]
     (row,) = read_table(path, PRODUCTS, columns, {"id": ["id", "sku"]})
-    assert row.fields == dict(image="a.jpg", id="17", name="Silk & wool skirt", colourway="")
+    assert row.fields == {
+        "image": "a.jpg",
+        "id": "17",
+        "name": "Silk & wool skirt",
+        "colourway": "",
+    }
     assert row.location == f"{path}, row 3"
     with pytest.raises(StyleFlowError, match='no column "image".*--columns image='):
         read_table(path, PRODUCTS)
