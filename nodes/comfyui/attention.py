@@ -16,8 +16,12 @@ class BiasAttentionOverride:
 
     was_called: bool = False
 
-    def __call__(self, backend: Callable[..., Tensor], *args: object, **kwargs: object) -> Tensor:
+    def __call__(
+        self, backend: Callable[..., Tensor], query: Tensor, *args: object, **kwargs: object
+    ) -> Tensor:
         self.was_called = True
-        if backend.__name__ not in _BIAS_BACKEND_NAMES:
+        # ComfyUI's default on a CPU adds the bias in a separate pass, which PyTorch's kernel fuses.
+        is_cpu_default = query.is_cpu and backend.__name__ == "attention_sub_quad"
+        if is_cpu_default or backend.__name__ not in _BIAS_BACKEND_NAMES:
             backend = attention_pytorch
-        return backend(*args, **kwargs)
+        return backend(query, *args, **kwargs)
