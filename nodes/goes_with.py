@@ -29,7 +29,8 @@ class GoesWith(UncachedNode):
 
     @classmethod
     def execute(cls, folder: str, count: int, image: Tensor | None = None) -> io.NodeOutput:
-        catalog, sheet = open_catalog(folder, "folder"), ProductSheet(_PRODUCT_SIZE)
+        catalog = open_catalog(folder, "folder", is_paired=image is None)
+        sheet = ProductSheet(_PRODUCT_SIZE)
         if image is None:
             for pair in catalog.list_compatible(None, count):
                 sheet.start_row(None)

@@ -18,7 +18,7 @@ from ..batching import ProgressCallback
 from ..config.sizes import EMBEDDING_LOAD_SIDE
 from ..errors import StyleFlowError
 from ..images import fingerprint
-from ..images.io import ImageInput, list_image_files, load_image
+from ..images.io import ImageInput, list_product_files, load_image
 from ..scoring.compatibility import SLOTS, get_packaged_head
 from ..scoring.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 from ..storage.files import get_cache_directory, warn_unwritable_cache, write_bytes
@@ -76,9 +76,16 @@ class Catalog:
         paths = (self.directory / name for name in self._names)
         return dict(zip(paths, self._embeddings, strict=True))
 
-    def refresh(self, on_progress: ProgressCallback = lambda *_: None) -> int:
+    def refresh(
+        self, on_progress: ProgressCallback = lambda *_: None, *, is_paired: bool = False
+    ) -> int:
         """Synchronize the index with the directory. Return the number of images embedded."""
         stats, other_names = stat_images(self.directory)
+        if is_paired and len(stats) > MAX_PAIRED_PRODUCTS:
+            raise StyleFlowError(
+                f"{self.directory} has {len(stats):,} images, and at most "
+                f"{MAX_PAIRED_PRODUCTS:,} can be paired. Pass one image to score against them."
+            )
         self.errors = [f"{self.directory / name} is not an image." for name in other_names]
         files = {name: entry for name, entry in self._files.items() if entry[0] == stats.get(name)}
         changed_names = [name for name in stats if name not in files]
@@ -126,24 +133,21 @@ class Catalog:
     def score(self, image: ImageInput, count: int = 5) -> list[Match]:
         """Return the `count` products that go best with `image` and can be worn with it."""
         _check_count(count)
-        query = self.encoder.embed_images([load_image(image, EMBEDDING_LOAD_SIDE)])
+        loaded = load_image(image, EMBEDDING_LOAD_SIDE)
+        query = self.encoder.embed_images([loaded])
         self._refresh_once()
 
         def rank_products() -> list[Match]:
-            ranking = get_packaged_head().rank_pairs(query, self._embeddings, count)
-            return [self._create_match(row, score) for _, row, score in ranking]
+            own_rows = self._find_duplicate_rows(loaded)
+            ranking = get_packaged_head().rank_pairs(query, self._embeddings, count + len(own_rows))
+            return [self._create_match(i, s) for _, i, s in ranking if i not in own_rows][:count]
 
         return self._query_current_files(rank_products)
 
     def rank_pairs(self, count: int = 5) -> list[tuple[Match, Match]]:
         """Return the `count` pairs of the directory's own products that go together best."""
         _check_count(count)
-        if (product_count := len(stat_images(self.directory)[0])) > MAX_PAIRED_PRODUCTS:
-            raise StyleFlowError(
-                f"{self.directory} has {product_count:,} images, and at most "
-                f"{MAX_PAIRED_PRODUCTS:,} can be paired. Pass one image to score against them."
-            )
-        self.refresh()
+        self.refresh(is_paired=True)
         ranking = get_packaged_head().rank_pairs(self._embeddings, None, count)
         return [(self._create_match(i, s), self._create_match(j, s)) for i, j, s in ranking]
 
@@ -240,7 +244,7 @@ class Catalog:
 
 def stat_images(directory: Path) -> tuple[dict[str, FileStat], list[str]]:
     """Return the stat of each image under `directory`, and the names of all other files."""
-    image_names, other_names = list_image_files(directory)
+    image_names, other_names = list_product_files(directory)
     if len(image_names) > MAX_PRODUCTS:
         raise StyleFlowError(
             f"{directory} has {len(image_names):,} images, which exceeds the limit of "

@@ -9,7 +9,8 @@ from tyro.conf import Positional, arg
 from ..config.sizes import EMBEDDING_LOAD_SIDE
 from ..examples import resolve_example_path
 from ..images.io import load_image
-from .common import Device, open_catalog, parse_arguments
+from .catalog_options import open_catalog
+from .common import Device, parse_arguments
 
 
 @dataclass
@@ -28,6 +29,6 @@ class ScoreArgs:
 def main(arguments: list[str]) -> None:
     args = parse_arguments(ScoreArgs, "styleflow score", arguments)
     image = args.image and load_image(resolve_example_path(args.image), EMBEDDING_LOAD_SIDE)
-    catalog = open_catalog(args.catalog, args.device)
+    catalog = open_catalog(args.catalog, args.device, is_paired=image is None)
     for matches in catalog.list_compatible(image, args.count):
         print(f"{matches[0].score:.4f}", *(match.name for match in matches), sep="\t")

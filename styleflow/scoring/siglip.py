@@ -1,7 +1,9 @@
 """SigLIP image embeddings."""
 
+import functools
 import weakref
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from PIL import Image
@@ -10,17 +12,28 @@ from ..images.preprocessing import composite_on_white
 from ..images.tensors import images_to_tensor
 from ..models.hub import fetch_files, load_submodel
 
+if TYPE_CHECKING:
+    from transformers import SiglipVisionModel
+
 SIGLIP_MODEL_ID = "google/siglip-base-patch16-224"
+_MODEL_FILES = ("config.json", "model.safetensors")
 _shared_encoders = weakref.WeakValueDictionary[torch.device, "SiglipEncoder"]()
 
 
 class SiglipEncoder:
     def __init__(self, device: torch.device, model_id: str = SIGLIP_MODEL_ID) -> None:
+        self.device, self.model_id = device, model_id
+        self.load_weights()
+
+    @functools.cached_property
+    def model(self) -> "SiglipVisionModel":
         from transformers import SiglipVisionModel  # slow to import, and most graphs never use it
 
-        directory = fetch_files(model_id, "config.json", "model.safetensors")
-        self.device, self.model_id = device, model_id
-        self.model = load_submodel(SiglipVisionModel, directory).to(device)
+        return load_submodel(SiglipVisionModel, fetch_files(self.model_id, *_MODEL_FILES))
+
+    def load_weights(self) -> None:
+        """Move the image model to `device`. The nodes leave that to ComfyUI."""
+        self.model.to(self.device)
 
     @classmethod
     def get_shared(cls, device: torch.device) -> "SiglipEncoder":
@@ -32,6 +45,7 @@ class SiglipEncoder:
     @torch.no_grad()
     def embed_images(self, images: Sequence[Image.Image]) -> torch.Tensor:
         """Return L2-normalized [B, D] embeddings on the CPU."""
+        self.load_weights()
         side = self.model.config.image_size
         opaque_images = map(composite_on_white, images)
         resized = [image.resize((side, side), Image.Resampling.BICUBIC) for image in opaque_images]

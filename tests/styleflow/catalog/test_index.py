@@ -7,6 +7,9 @@ from PIL import Image, ImageOps
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.catalog import Catalog
+from styleflow.images.io import CELL_KIND
+from styleflow.images.output import save_image
+from styleflow.scoring.compatibility import CompatibilityHead
 from tests.support.paths import SEED_PATH
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import create_garment_image
@@ -83,3 +86,30 @@ def test_match_works_with_an_unwritable_cache(product_directory, colour_encoder,
     catalog = Catalog(product_directory, cache_directory=tmp_path / "file")
     assert catalog.match(product_directory / "sub" / "jupe 2.jpg")[0].name == "sub/jupe 2.jpg"
     assert "without the cache" in caplog.text
+
+
+def test_outputs_and_thumbnails_are_not_products(product_directory, colour_encoder):
+    image = create_garment_image("trousers", "green")
+    save_image(image, product_directory / "looks" / "piece.png", CELL_KIND)
+    save_image(image, product_directory / "look-1.png", "outfit")
+    save_image(image, product_directory / "@eaDir" / "SYNOPHOTO_THUMB_M.png")
+    names = {match.name for match in Catalog(product_directory).match(image, 9)}
+    assert names == {f"sub/jupe {index}.jpg" for index in range(3)}
+
+
+def test_too_many_products_to_pair_are_refused_before_indexing(directory, monkeypatch):
+    monkeypatch.setattr(Catalog, "_embed_files", None)
+    for index in range(5001):
+        (directory / f"{index}.jpg").touch()
+    with pytest.raises(StyleFlowError, match="5,001 .* at most 5,000"):
+        main(to_argv("score", "--catalog", directory))
+
+
+def test_score_omits_the_query_itself(product_directory, monkeypatch):
+    """Two accessories can be worn together, so no slot rule excludes the query."""
+    logits = torch.eye(7)[-1]
+    monkeypatch.setattr(
+        CompatibilityHead, "compute_slot_logits", lambda _, x: logits.repeat(len(x), 1)
+    )
+    matches = Catalog(product_directory).score(product_directory / "sub" / "jupe 2.jpg")
+    assert {match.name for match in matches} == {"sub/jupe 0.jpg", "sub/jupe 1.jpg"}
