@@ -16,7 +16,7 @@ from ..images.output import save_image
 from ..images.preprocessing import load_seed
 from ..metadata.png import ImageMetadata, attach_metadata
 from ..storage.hashing import hash_pixels
-from ..text.interpretation import Interpreter, interpret_instruction
+from ..text.interpretation import Interpreter
 from ..text.slots import Slot
 from .grid_directory import GridDirectory
 
@@ -50,13 +50,12 @@ class CellGenerator:
     png_text: Mapping[str, str] = field(default_factory=dict)  # more chunks for each saved image
 
     def __post_init__(self) -> None:
-        self.interpreter = Interpreter(self.config, self.scorer.classify, self.options.cfg)
+        has_adapter, cfg = bool(self.provenance["adapter_digest"]), self.options.cfg
+        self.interpreter = Interpreter(self.config, self.scorer.classify, cfg, has_adapter)
 
     def check_instructions(self, instructions: Iterable[str]) -> None:
         for text in dict.fromkeys(instructions):
-            self.check_instruction(
-                interpret_instruction(text, self.config, lambda: "top").instruction
-            )
+            self.check_instruction(self.interpreter.preview(text).instruction)
 
     def prepare_seed(
         self, source: ImageInput, name: str, mask: ImageInput | None = None

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .vocabulary import ADDITIONAL_NOUNS, ALTERNATIVE_CATEGORIES, CORE_NOUNS, FEATURE_WORDS
+from .vocabulary import ADDITIONAL_NOUNS, ALTERNATIVE_NOUNS, CORE_NOUNS, FEATURE_WORDS
 
 # Noun -> (its dictionary form, its category). A compound's words are separated by spaces.
-_NOUNS = {
+NOUNS = {
     noun.replace("-", " ") + suffix: (noun, category)
     for table in (CORE_NOUNS, ADDITIONAL_NOUNS)
     for category, nouns in table.items()
@@ -24,10 +24,12 @@ _COVERED_CATEGORIES = {
     "bottoms": _LONG_LEGWEAR | {"shorts", "skirt", "briefs"},
 }
 
+_COUNTABLE = frozenset("skirt top jacket dress jumpsuit suit bra bag hat belt".split())
+
 _TOKEN = re.compile(r"[^\W\d_]+|[,;/&+|>]|\.(?= )")
 _CONJUNCTIONS = frozenset(", ; / & + | > . and or".split())
 # The subject ends at the first match; what follows is a detail, another garment or a negation.
-_END_OF_SUBJECT = re.compile(
+END_OF_SUBJECT = re.compile(
     r"(?<!\S)(?:with|without|for|that|which|to|(?<!pull )(?<!slip )on|in|into|under|over|like"
     r"|featuring|not|no|don['’]t|but|except|instead|rather"
     r"|match(?:ing)? (?:an?|my|th\w+))\s|\(",
@@ -37,19 +39,15 @@ _END_OF_SUBJECT = re.compile(
 
 @dataclass(frozen=True)
 class GarmentNoun:
-    text: str
-    category: str
-    alternative_category: str
-    """The second reading of an ambiguous noun, or else `category`."""
-    end: int
-    """Character offset of the noun's end."""
-    conjunct_index: int
-    """The number of conjunctions before the noun: 1 for "tights" in "leggings/tights"."""
+    text: str = ""
+    lemma: str = ""
+    category: str = ""
+    conjunct_index: int = 0  # the number of conjunctions before it: 1 for "b" in "a/b"
 
 
 def find_head_nouns(phrase: str) -> list[GarmentNoun]:
     """Return the garment nouns of the subject, without modifiers: "jacket" in "jeans jacket"."""
-    subject = _END_OF_SUBJECT.split(phrase, maxsplit=1)[0]
+    subject, _ = split_subject(phrase)
     tokens = list(_TOKEN.finditer(subject))
     words = [token[0].lower() for token in tokens]
     nouns, conjunct_index = [], 0
@@ -58,38 +56,42 @@ def find_head_nouns(phrase: str) -> list[GarmentNoun]:
         key = _find_noun_ending_at(words, index)
         if not key or _is_modifier(words, index):
             continue
-        lemma, category = _NOUNS[key]
         text = subject[tokens[index - key.count(" ")].start() : tokens[index].end()].lower()
-        alternative = ALTERNATIVE_CATEGORIES.get(lemma, category)
-        nouns.append(GarmentNoun(text, category, alternative, tokens[index].end(), conjunct_index))
+        nouns.append(GarmentNoun(text, *NOUNS[key], conjunct_index))
     return nouns
 
 
+def to_singular(name: str) -> str:
+    """Turn a shop's "Midi Skirts" into "midi skirt". "Jeans" and "Coats & Jackets" are kept."""
+    nouns = find_head_nouns(name)
+    if len(nouns) != 1 or nouns[0].conjunct_index or nouns[0].category not in _COUNTABLE:
+        return name
+    singular, count = re.subn(f"(?<={nouns[0].lemma})e?s$", "", name.lower())
+    return singular if count else name
+
+
 def split_subject(phrase: str) -> tuple[str, str]:
-    """Split "a red skirt with pockets" before its details. The second part keeps its separator."""
-    match = re.search(
-        r"(?:^|,? )(?:with|without|no|not|in|for|to|that|any) |, ", phrase, re.IGNORECASE
-    )
-    end = match.start() if match else len(phrase)
-    return phrase[:end], phrase[end:] if end or not phrase else f" {phrase}"
+    """Split "a red skirt with pockets" into "a red skirt " and "with pockets"."""
+    subject = END_OF_SUBJECT.split(phrase, maxsplit=1)[0]
+    return subject, phrase.removeprefix(subject)
 
 
 def find_garment_noun(phrase: str) -> str:
     """Return the noun that names the first garment of `phrase`, or an empty string."""
-    noun = _find_main_noun(phrase)
-    return noun.text if noun else ""
+    return _find_main_noun(phrase).text
 
 
 def find_category(phrase: str) -> str:
     """Return the category of the first garment of `phrase`, or an empty string."""
-    noun = _find_main_noun(phrase)
-    return noun.category if noun else ""
+    return _find_main_noun(phrase).category
 
 
 def find_requested_categories(phrase: str) -> set[str]:
     """Return every category that the subject may name. "A skirt with a belt" names a skirt."""
     nouns = find_head_nouns(phrase)
-    return {noun.category for noun in nouns} | {noun.alternative_category for noun in nouns}
+    lemmas = {noun.lemma for noun in nouns}
+    alternatives = {key for key, words in ALTERNATIVE_NOUNS.items() if lemmas & set(words.split())}
+    return {noun.category for noun in nouns} | alternatives
 
 
 def normalize_category(name: str) -> str:
@@ -113,16 +115,16 @@ def get_silhouette(category: str) -> str:
     return "shorts" if category == "briefs" else category
 
 
-def _find_main_noun(phrase: str) -> GarmentNoun | None:
+def _find_main_noun(phrase: str) -> GarmentNoun:
     nouns = find_head_nouns(phrase)
     first_conjunct = [noun for noun in nouns if noun.conjunct_index == nouns[0].conjunct_index]
-    return first_conjunct[-1] if first_conjunct else None
+    return first_conjunct[-1] if first_conjunct else GarmentNoun()
 
 
 def _find_noun_ending_at(words: list[str], index: int) -> str:
-    """Return a key of _NOUNS, preferring a compound to its last word, or an empty string."""
+    """Return a key of NOUNS, preferring a compound to its last word, or an empty string."""
     compound = " ".join(words[max(index - 1, 0) : index + 1])
-    return next((key for key in (compound, words[index]) if key in _NOUNS), "")
+    return next((key for key in (compound, words[index]) if key in NOUNS), "")
 
 
 def _is_modifier(words: list[str], index: int) -> bool:
@@ -130,7 +132,6 @@ def _is_modifier(words: list[str], index: int) -> bool:
     if index + 1 == len(words):
         return False
     if words[index + 1] in FEATURE_WORDS:
-        # A modifier is singular, so "jeans cut wide" names jeans.
-        return not re.search(r"[^s]s$", words[index])
-    is_before_compound = " ".join(words[index + 1 : index + 3]) in _NOUNS
+        return not re.search(r"[^s]s$", words[index])  # the plural in "jeans cut wide" is a head
+    is_before_compound = " ".join(words[index + 1 : index + 3]) in NOUNS
     return is_before_compound or bool(_find_noun_ending_at(words, index + 1))

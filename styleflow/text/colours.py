@@ -5,7 +5,7 @@ import re
 import struct
 from collections.abc import Sequence
 
-from PIL import Image
+from PIL import Image, ImageColor
 
 _TABLE = """
 black 1C1B1E  white F4F4F2  off-white ECE9E2  cream E8DFCB  ivory EEE9DA  ecru E0D8C8
@@ -26,7 +26,7 @@ NAMED_COLOURS = {
 SHADE_WORDS = {"light": 0.5, "pale": 0.65, "pastel": 0.6, "dark": -0.45, "deep": -0.35}
 """The fraction by which each word moves a colour towards white, or towards black if negative."""
 
-_NAMES = "|".join(
+COLOUR_NAMES = "|".join(
     name.replace(" ", "[ -]") for name in sorted(NAMED_COLOURS, key=len, reverse=True)
 )
 _HUES = "blue|green|red|pink|brown|yellow|grey|gray"
@@ -34,14 +34,13 @@ _IS_NOT_HUE = "".join(rf"(?<!\b{hue})" for hue in _HUES.split("|"))
 # In "navy blue" the second word is redundant, unlike in "grey blue".
 COLOUR_PATTERN = re.compile(
     rf"\b(?:(?P<shade>{'|'.join(SHADE_WORDS)})[ -])?"
-    rf"(?P<name>{_NAMES})(?:{_IS_NOT_HUE}[ -](?:{_HUES}))?\b",
+    rf"(?P<name>{COLOUR_NAMES})(?:{_IS_NOT_HUE}[ -](?:{_HUES}))?\b",
     re.IGNORECASE,
 )
-_HEX_PATTERN = r"#(?:[0-9a-f]{6}|(?![0-9]{3})[0-9a-f]{3}|(?P<digit>[0-9])(?P=digit){2})\b"
-HEX_PATTERN = re.compile(_HEX_PATTERN, re.IGNORECASE)  # "#501" is a style number
+HEX_PATTERN = re.compile(r"#(?:[0-9a-fA-F]{6}|(?!\d{3})[0-9a-fA-F]{3}|000)\b")  # but not "#501"
 # A name that starts a compound, as in "stone-washed" or "rose print", is not the garment's colour.
 _GARMENT_COLOUR = re.compile(
-    rf"(?:{COLOUR_PATTERN.pattern}|{_HEX_PATTERN})"
+    rf"(?:{COLOUR_PATTERN.pattern}|{HEX_PATTERN.pattern})"
     r"(?!-(?!colou?red)|(?<=stone) wash|(?<=sand) wash| (?:print|button|trim|embroider))",
     re.IGNORECASE,
 )
@@ -50,16 +49,19 @@ _GARMENT_COLOUR = re.compile(
 def parse_colour(text: str) -> tuple[int, int, int] | None:
     """Return the RGB of a name such as "light blue" or a hex value such as "#1F2A44", or None."""
     text = " ".join(text.lower().split())
-    if match := re.fullmatch(r"#?([0-9a-f]{6})|#([0-9a-f]{3})", text):
-        red, green, blue = bytes.fromhex(match[1] or "".join(2 * digit for digit in match[2]))
-    elif match := COLOUR_PATTERN.fullmatch(text):
-        shade = SHADE_WORDS.get(match["shade"], 0)
-        limit = 245 if shade > 0 else 10
-        values = NAMED_COLOURS[match["name"].replace("-", " ")]
-        red, green, blue = (round(value + abs(shade) * (limit - value)) for value in values)
-    else:
+    if re.fullmatch(r"#?[0-9a-f]{6}|#[0-9a-f]{3}", text):
+        return _parse_hex(text)
+    if not (match := COLOUR_PATTERN.fullmatch(text)):
         return None
+    shade = SHADE_WORDS.get(match["shade"], 0)
+    limit = 245 if shade > 0 else 10
+    values = NAMED_COLOURS[match["name"].replace("-", " ")]
+    red, green, blue = (round(value + abs(shade) * (limit - value)) for value in values)
     return red, green, blue
+
+
+def _parse_hex(text: str) -> tuple[int, int, int]:
+    return ImageColor.getrgb(f"#{text.removeprefix('#')}")[:3]
 
 
 def find_colour_name(rgb: Sequence[int]) -> str:
@@ -73,11 +75,12 @@ def find_colour_name(rgb: Sequence[int]) -> str:
     return list(NAMED_COLOURS)[distances.index(min(distances))]
 
 
-def replace_colour(text: str, colour: str) -> str:
-    """Replace the garment's colour in `text`, but not that of a detail, or else add `colour`.
+def replace_hex_colours(text: str) -> str:
+    return HEX_PATTERN.sub(lambda match: find_colour_name(_parse_hex(match[0])), text)
 
-    An empty `colour` only removes the garment's colour.
-    """
+
+def replace_colour(text: str, colour: str) -> str:
+    """Replace or add the garment's colour, but not a detail's. An empty `colour` removes it."""
     garment, separator, details = text.partition(" with ")
     if match := _GARMENT_COLOUR.search(garment):
         prefix, suffix = garment[: match.start()], (colour + garment[match.end() :]).lstrip()

@@ -10,21 +10,13 @@ from ..config.adapter import AdapterConfig
 from ..config.spec import get_spec
 from ..errors import StyleFlowError
 from .articles import add_article
-from .categories import expand_categories, find_category, find_requested_categories
-from .sentences import extract_garment_phrase
+from .categories import expand_categories, find_category, find_requested_categories, to_singular
 
 DetailLevel = Literal["high", "medium", "low", "template"]
 DETAIL_LEVELS: tuple[DetailLevel, ...] = get_args(DetailLevel)
 
 _PROMPT_PREFIX = re.compile(r"(\S+ ){0,5}(image|photo|photograph|picture) of\b", re.IGNORECASE)
 _MAX_CHARACTERS = 10_000  # far above 512 tokens; bounds the tokenizer's work
-
-# An adapter fine-tuned from the first Mini may list only the categories of its own data, so that
-# base is recognised by its architecture: (heads, double_blocks, single_blocks).
-_FIRST_MINI_ARCHITECTURE = (4, 2, 6)
-_FIRST_MINI_CATEGORIES = tuple(
-    "briefs culottes jeans joggers leggings shorts skirt trousers".split()
-)
 
 
 @dataclass(frozen=True)
@@ -43,6 +35,7 @@ def build_instruction(attributes: Attributes, level: DetailLevel) -> str:
     )
     if not category:
         raise StyleFlowError('category is empty. Name the garment to generate, such as "jeans".')
+    category = to_singular(category)
     if level == "template":
         return f"A photo of a {category}, on white background, high quality."
     modifiers = {"low": [], "medium": [colour, fit], "high": [colour, fit, material]}[level]
@@ -58,25 +51,20 @@ def format_prompt(text: str, config: AdapterConfig) -> str:
     if text and config.prompt_template:
         text = config.prompt_template.replace("{instruction}", get_garment_phrase(text).rstrip("."))
     elif text and not _PROMPT_PREFIX.match(text):
-        text = f"Generate an image of {extract_garment_phrase(text)}"
+        text = f"Generate an image of {add_article(text)}"
     return text.lower() if config.lowercase else text
-
-
-def is_literal(text: str) -> bool:
-    """Return whether `text` is a complete prompt, which is used as written."""
-    return bool(_PROMPT_PREFIX.match(_normalize_text(text)))
 
 
 def check_readable(text: str) -> None:
     if len(text) > _MAX_CHARACTERS:
         raise StyleFlowError(
-            f"The instruction {_quote_text(text)} has {len(text):,} characters, above the limit of "
+            f"The instruction {quote_text(text)} has {len(text):,} characters, above the limit of "
             f"{_MAX_CHARACTERS:,}. Shorten it to a sentence or two."
         )
     characters = [char for char in text if char.isalpha() or unicodedata.category(char) == "So"]
     if 2 * sum("LATIN" in unicodedata.name(char, "") for char in characters) < len(characters):
         raise StyleFlowError(
-            f"The instruction {_quote_text(text)} is mostly in a non-Latin script. "
+            f"The instruction {quote_text(text)} is mostly in a non-Latin script. "
             "Write it in English."
         )
 
@@ -86,36 +74,31 @@ def check_instruction(text: str, config: AdapterConfig) -> None:
     check_readable(text)
     if not is_supported(text, config):
         raise StyleFlowError(
-            f"The instruction {_quote_text(text)} requests a category that this model was not "
+            f"The instruction {quote_text(text)} requests a category that this model was not "
             f"trained on ({find_category(get_garment_phrase(text))}). Supported categories: "
-            f"{', '.join(list_trained_categories(config))}. Use one of those, or train on your "
-            "own pairs."
+            f"{', '.join(config.categories)}. Use one of those, or train on your own pairs."
         )
+
+
+def has_known_categories(config: AdapterConfig) -> bool:
+    """A category outside the vocabulary, such as "womenswear", may include any garment."""
+    is_restricted = get_spec(config).restricts_categories and bool(config.categories)
+    return is_restricted and all(map(find_category, config.categories))
 
 
 def is_supported(text: str, config: AdapterConfig) -> bool:
     """A text is supported if it names no known garment, or if any reading of it is trained."""
-    if not get_spec(config).restricts_categories or not config.categories:
-        return True
-    trained = list_trained_categories(config)
-    if not all(map(find_category, trained)):
-        return True  # a name outside the vocabulary, such as "womenswear", may include anything
     requested = find_requested_categories(get_garment_phrase(text))
-    supported = expand_categories(set().union(*map(find_requested_categories, trained)))
-    return not requested or not requested.isdisjoint(supported)
+    supported = expand_categories(set().union(*map(find_requested_categories, config.categories)))
+    return not has_known_categories(config) or not requested or bool(requested & supported)
 
 
 def collect_categories(
     base: AdapterConfig | None, names: Iterable[str], instructions: Iterable[str]
 ) -> tuple[str, ...]:
-    """Return the categories of a model that is trained from `base` on these targets.
-
-    `names` are the targets' categories. check_instruction accepts each of `instructions` under
-    the result.
-    """
-    categories = set(filter(None, names))
-    if base:
-        categories.update(list_trained_categories(base))
+    """Return the categories of `base`, with the targets' `names` and those of `instructions`."""
+    categories = {unicodedata.normalize("NFC", name) for name in names}
+    categories.update(base.categories if base else ())
     categories.update(find_category(get_garment_phrase(text)) for text in set(instructions))
     return tuple(sorted(categories - {""}))
 
@@ -123,7 +106,7 @@ def collect_categories(
 def check_token_count(text: str, token_count: int, config: AdapterConfig) -> None:
     if token_count > config.text_length:
         raise StyleFlowError(
-            f"The instruction {_quote_text(text)} has {token_count} tokens, above the limit of "
+            f"The instruction {quote_text(text)} has {token_count} tokens, above the limit of "
             f"{config.text_length} for this model. Shorten it."
         )
 
@@ -133,18 +116,13 @@ def _normalize_text(text: str) -> str:
 
 
 def get_garment_phrase(text: str) -> str:
+    """Remove a prefix such as "An image of", but nothing from "a t-shirt with a picture of"."""
     text = _normalize_text(text)
     prefix = _PROMPT_PREFIX.match(text)
-    return extract_garment_phrase(text[prefix.end() :].lstrip() if prefix else text)
+    if prefix and not find_category(prefix[0]) and " with " not in prefix[0]:
+        text = text[prefix.end() :].lstrip()
+    return add_article(text)
 
 
-def list_trained_categories(config: AdapterConfig) -> list[str]:
-    categories, mini = set(config.categories), config.small_base
-    architecture = mini and (mini.heads, mini.double_blocks, mini.single_blocks)
-    if config.base == "StyleFlow Mini" and architecture == _FIRST_MINI_ARCHITECTURE:
-        categories.update(_FIRST_MINI_CATEGORIES)
-    return sorted(categories)
-
-
-def _quote_text(text: str) -> str:
+def quote_text(text: str) -> str:
     return f'"{text[:60]}..."' if len(text) > 60 else f'"{text}"'

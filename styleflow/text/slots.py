@@ -35,9 +35,8 @@ def find_slot(text: str) -> Slot | None:
 
 def are_exclusive(first: Slot, second: Slot) -> bool:
     """Return whether an outfit has at most one of the two."""
-    if first == second:
-        return first != "accessory"
-    return {first, second} in ({"dress", "top"}, {"dress", "bottom"})
+    is_repeated = first == second != "accessory"
+    return is_repeated or {first, second} in ({"dress", "top"}, {"dress", "bottom"})
 
 
 def list_complements(slots: Collection[Slot], config: AdapterConfig, look_index: int) -> list[str]:

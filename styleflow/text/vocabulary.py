@@ -1,6 +1,6 @@
 """The English nouns that name each garment category. A plural "s" or "es" is matched too."""
 
-# Do not extend: these nouns select a prompt's article, and stored runs hash their prompts.
+# Do not extend: these nouns select a prompt's article, from which saved images regenerate.
 CORE_NOUNS = {
     "trousers": "trousers pants slacks chinos cargos palazzos",
     "jeans": "jeans",
@@ -52,7 +52,7 @@ ADDITIONAL_NOUNS = {
     "night-gown dressing-gown",
     "shoes": "footwear bootie espadrille mule clog moccasin brogue stiletto slingback plimsoll "
     "flats wedges slides oxfords ballerinas wellies flip-flop high-tops mary-jane",
-    "bag": "citybag rucksack satchel shopper crossbody fanny-pack",
+    "bag": "citybag bumbag rucksack satchel shopper crossbody fanny-pack",
     "hat": "headwear fedora turban",
     "scarf": "foulard kerchief bandana snood",
     "jewellery": "ring bangle brooch pendant anklet choker ear-cuff",
@@ -60,43 +60,20 @@ ADDITIONAL_NOUNS = {
 }
 
 # Nouns that also name a second category, by dialect or by shop.
-ALTERNATIVE_CATEGORIES = {
-    "tights": "leggings",
-    "vest": "jacket",
-    "waistcoat": "top",
-    "cardigan": "jacket",
-    "overshirt": "jacket",
-    "shacket": "top",
-    "tunic": "dress",
-    "jumper": "dress",
-    "skort": "shorts",
-    "briefs": "shorts",
-    "bralette": "top",
-    "sports-bra": "top",
-    "dressing-gown": "dress",
+ALTERNATIVE_NOUNS = {
+    "leggings": "tights",
+    "shorts": "skort briefs",
+    "top": "waistcoat shacket bralette sports-bra",
+    "jacket": "vest cardigan overshirt",
+    "dress": "tunic jumper dressing-gown",
 }
+
+# Each also names a detail, so it counts as its value only in a text with no other garment.
+FALLBACK_NOUNS = {"crewneck": "top", "button-down": "top", "cords": "trousers"}
 
 # A garment noun before one of these words describes a feature: "boot cut", "cap sleeves".
 FEATURE_WORDS = frozenset(
     "cut fit leg length waist waisted sleeve sleeves sleeved neck neckline collar cuff cuffs hem "
     "pocket pockets loop loops stitch stitched stitching stripe stripes button buttons style "
     "styled look like inspired print pattern fabric material detail details handle".split()
-)
-
-# French, German, Spanish, Italian, Portuguese and Dutch words that no English caption contains.
-FOREIGN_WORDS = frozenset(
-    "un une des du pour avec quelque noire noirs noires blanche bleu bleue vert verte jupe "
-    "pantalon veste manteau chaussures bottes chemisier ein eine einen für mit etwas schwarz "
-    "schwarze schwarzer weiß weiße blau blaue blauer rote roter kleid jacke schuhe tasche una "
-    "unos unas algo negro negra negros blanca azul azules rojo roja falda vestido pantalones "
-    "pantalón vaqueros chaqueta zapatos bolso qualcosa nera bianca rossa pantaloni giacca "
-    "scarpe borsa uma saia calça preta een zwarte blauwe broek jurk".split()
-)
-
-# Words for cuts, fabrics and prints that a general dictionary may lack.
-TEXTILE_WORDS = frozenset(
-    "denim corduroy cargo mink linen satin suede tweed velvet chiffon twill poplin lace crochet "
-    "knit knitted ribbed quilted pleat pleats pleated ruched ruffle ruffled flared tapered cropped "
-    "oversized baggy skinny flowy boxy midi maxi mini sleeveless striped stripes plaid checked "
-    "gingham floral florals leopard paisley polka sequin sequins boho dressy sporty preppy".split()
 )

@@ -17,11 +17,10 @@ OUTFIT = tuple(
 )
 
 
-def make_mini_config(categories, heads=8):
-    """With 4 heads, the architecture is the first Mini's."""
-    small_base = MiniConfig(heads=heads, double_blocks=2, single_blocks=6)
+def make_mini_config(categories):
+    """The name and the architecture are those of every new base."""
     return AdapterConfig(
-        family="mini", base="StyleFlow Mini", small_base=small_base, categories=categories
+        family="mini", base="StyleFlow Mini", small_base=MiniConfig(), categories=categories
     )
 
 
@@ -47,6 +46,29 @@ def test_bare_phrase_gets_the_prompt_prefix():
     assert format_prompt(" ", AdapterConfig()) == ""
 
 
+@pytest.mark.parametrize(
+    ("category", "expected"),
+    [("Skirts", "a skirt"), ("Midi Dresses", "a midi dress"), ("T-Shirts", "a t-shirt")],
+)
+def test_plural_category_requests_one_garment(category, expected):
+    assert build_instruction(Attributes(category), "low") == f"Generate an image of {expected}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "can you do a blazer",
+        "Pair this top with black jeans",
+        "a jacket that is not too long",
+        "a t-shirt with a picture of a cat",
+        "a crop with an image of a skull",
+    ],
+)
+def test_prompt_contains_the_whole_text(text):
+    assert format_prompt(text, AdapterConfig()) in (text, f"Generate an image of {text}")
+    assert format_prompt(text, AdapterConfig(prompt_template="<{instruction}>")) == f"<{text}>"
+
+
 def test_only_mini_is_restricted_to_its_categories():
     mini_config = AdapterConfig(family="mini", small_base=MiniConfig(), categories=("jeans",))
     check_instruction("a jacket", AdapterConfig(categories=("jeans",)))
@@ -61,6 +83,9 @@ def test_only_mini_is_restricted_to_its_categories():
         ("Dress pant", "a Dress pant"),
         ("Crop-top", "Crop-top"),
         ("Fedora", "Fedora"),
+        ("Jeans", "Jeans"),
+        ("Ankle Boots", "Ankle Boots"),
+        ("Coats & Jackets", "Coats & Jackets"),
         ("Leggings/Tights", "Leggings/Tights"),
     ],
 )
@@ -71,10 +96,9 @@ def test_built_instruction_keeps_the_wording_that_stored_runs_hash(category, exp
 @pytest.mark.parametrize(
     "instruction",
     [
-        "pair this top with black jeans",
-        "Style this shirt with a pleated skirt",
-        "I have a red jacket, what goes with it?",
-        "Generate an image of this top with black jeans",
+        "a skirt with a belt",
+        "Shorts in woven fabric with no fastening and a jersey top layer. Not lined.",
+        "Tights in fast-drying fabric with a wide waistband",
         "paper bag waist trouser",
         "paper bag shorts",
         "paper bag waist",
@@ -99,9 +123,6 @@ def test_mini_accepts_a_trained_or_uncertain_category(instruction):
         ("jeans jacket", "jacket"),
         ("crop-top", "top"),
         ("shirt-dress", "dress"),
-        ("I would like a red dress", "dress"),
-        ("Pair these jeans with a blazer", "jacket"),
-        ("What shoes go with this skirt?", "shoes"),
         ("A photo of a hat, on white background, high quality.", "hat"),
     ],
 )
@@ -129,14 +150,15 @@ def test_fine_tuned_mini_has_the_categories_of_its_base_and_its_data():
     assert collect_categories(None, ["skirt"], []) == ("skirt",)
 
 
-def test_header_without_the_first_minis_categories_still_accepts_them():
-    config = make_mini_config(("skirt",), heads=4)
-    check_instruction("blue jeans", config)
-    assert collect_categories(config, [], []) == BOTTOMS
-    with pytest.raises(StyleFlowError, match=r"\(jacket\)"):
-        check_instruction("a jacket", config)
+def test_new_base_has_only_its_own_categories():
+    config = make_mini_config(collect_categories(make_mini_config(()), ["hat"], []))
+    assert config.categories == ("hat",)
     with pytest.raises(StyleFlowError, match=r"\(jeans\)"):
-        check_instruction("blue jeans", make_mini_config(("skirt",)))
+        check_instruction("blue jeans", config)
+
+
+def test_category_is_listed_in_one_unicode_form():
+    assert collect_categories(None, ["len\u00e7os", "lenc\u0327os"], []) == ("len\u00e7os",)
 
 
 @pytest.mark.parametrize(
