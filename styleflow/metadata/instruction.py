@@ -1,35 +1,50 @@
-"""Read the instruction that generated a PNG, from its settings or its ComfyUI graph."""
+"""Read the instruction that a PNG stores, and pass it on to the images derived from it."""
 
-import contextlib
 import json
+from pathlib import Path
 
-from ..images.io import ImageInput
-from ..text.attributes import ATTRIBUTE_NAMES, combine_attributes
-from .png import find_metadata, read_png_text
+from PIL import Image
 
-_BUILDER_TYPE, _RECOLOUR_TYPE = "StyleFlowInstructionBuilder", "StyleFlowRecolour"
+from ..images.io import ImageInput, get_image_name, load_image
+from ..storage.hashing import hash_file, hash_pixels
+from ..text.colours import parse_colour
+from .graph import Description, trace_description
+from .png import METADATA_KEY, attach_png_text, find_metadata, read_png_text
+
+_INSTRUCTION_KEY, _COLOUR_KEY = "styleflow_instruction", "styleflow_colour"
+
+
+def read_description(source: ImageInput) -> Description:
+    """Read StyleFlow's chunks or, without them, the graph that ComfyUI's Save Image wrote."""
+    metadata = find_metadata(source)
+    instruction = metadata.instruction if metadata else read_png_text(source, _INSTRUCTION_KEY)
+    colour = parse_colour(read_png_text(source, _COLOUR_KEY))
+    if metadata or instruction or colour:
+        return Description(instruction, colour)
+    return trace_description(read_png_text(source, "prompt"), Path(get_image_name(source, "")).name)
 
 
 def read_stored_instruction(source: ImageInput) -> str:
-    """Return an empty string if `source` stores no instruction, or several."""
+    """Return an empty string if `source` stores no instruction."""
+    return read_description(source).instruction
+
+
+def attach_description(
+    derived: Image.Image, source: ImageInput, description: Description
+) -> Image.Image:
+    """Store `description` in an image derived from `source`, with the settings of `source`."""
+    chunks = {_INSTRUCTION_KEY: description.instruction, _COLOUR_KEY: _format_hex(description)}
     if metadata := find_metadata(source):
-        return metadata.instruction
-    graph_json = read_png_text(source, "prompt")  # written by ComfyUI's Save Image
-    # Any program can write this chunk, so its structure is not guaranteed.
-    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        [instruction] = _list_positive_instructions(json.loads(graph_json))
-        return instruction
-    return ""
+        start_digest = hash_pixels(load_image(source))  # so that `again` refuses `derived`
+        update = {"instruction": description.instruction, "start_digest": start_digest}
+        chunks[METADATA_KEY] = metadata.model_copy(update=update).model_dump_json()
+    return attach_png_text(derived, chunks)
 
 
-def _list_positive_instructions(graph: dict) -> set[str]:
-    instructions = set()
-    for node in graph.values():
-        if node["class_type"] == _RECOLOUR_TYPE:
-            return set()  # the instruction may name the earlier colour
-        link = node["inputs"].get("conditioning") or node["inputs"].get("positive")
-        if isinstance(link, list) and graph[link[0]]["class_type"] == _BUILDER_TYPE:
-            inputs = graph[link[0]]["inputs"]
-            attributes = {name: inputs.get(name, "") for name in ATTRIBUTE_NAMES}
-            instructions.add(combine_attributes(inputs["text"], attributes, inputs["level"]))
-    return instructions
+def compute_fingerprint(path: Path, description: Description) -> str:
+    """Return Load Garment's fingerprint, from which `trace_description` reads `description`."""
+    return json.dumps([hash_file(path), description.instruction, _format_hex(description)])
+
+
+def _format_hex(description: Description) -> str:
+    return f"#{bytes(list(description.colour)).hex().upper()}" if description.colour else ""
