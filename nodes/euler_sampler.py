@@ -3,6 +3,7 @@
 from comfy.model_patcher import ModelPatcher
 from comfy_api.latest import io
 
+from .comfyui.attachment import REDRAW_KEY
 from .comfyui.conditioning import Conditioning
 from .comfyui.sampling import sample_latents
 from .widgets import CATEGORY, define_sampling_inputs, parse_widgets
@@ -19,7 +20,7 @@ class EulerSampler(io.ComfyNode):
             inputs=[
                 io.Model.Input("model", tooltip="From Seed Latent Concat."),
                 io.Conditioning.Input("conditioning", tooltip="From Instruction Builder."),
-                io.Latent.Input("latent", tooltip="From Seed Latent Concat, or a start image's."),
+                io.Latent.Input("latent", tooltip="From Seed Latent Concat, or Start Latent."),
                 *define_sampling_inputs(),
                 io.Float.Input(
                     "denoise",
@@ -32,7 +33,7 @@ class EulerSampler(io.ComfyNode):
                 ),
                 io.Conditioning.Input("negative", optional=True, tooltip="The negative prompt."),
             ],
-            outputs=[io.Latent.Output(tooltip="For VAE Decode.")],
+            outputs=[io.Latent.Output(tooltip="For Decode Garment or VAE Decode.")],
         )
 
     @classmethod
@@ -47,4 +48,4 @@ class EulerSampler(io.ComfyNode):
     ) -> io.NodeOutput:
         options = parse_widgets(**widgets)
         latents = sample_latents(model, conditioning, negative, latent, noise_seed, options)
-        return io.NodeOutput({"samples": latents})
+        return io.NodeOutput({"samples": latents, REDRAW_KEY: latent.get(REDRAW_KEY)})

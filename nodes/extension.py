@@ -3,6 +3,8 @@
 from comfy_api.latest import ComfyExtension, io
 
 from .catalog_match import CatalogMatch
+from .cutout import Cutout
+from .decode import Decode
 from .euler_sampler import EulerSampler
 from .explore import Explore
 from .goes_with import GoesWith
@@ -13,6 +15,7 @@ from .outfit import Outfit
 from .outfit_board import OutfitBoard
 from .recolour import Recolour
 from .seed_latent_concat import SeedLatentConcat
+from .start_latent import StartLatent
 
 
 class StyleFlowExtension(ComfyExtension):
@@ -22,10 +25,13 @@ class StyleFlowExtension(ComfyExtension):
             Loader,
             SeedLatentConcat,
             InstructionBuilder,
+            StartLatent,
             EulerSampler,
+            Decode,
             Explore,
             Outfit,
             OutfitBoard,
+            Cutout,
             Recolour,
             CatalogMatch,
             GoesWith,

@@ -2,17 +2,16 @@
 
 from comfy.sd import CLIP
 from comfy_api.latest import io
-from node_helpers import conditioning_set_values
 from torch import Tensor
 
-from ..styleflow.config.options import get_encoding_config
+from ..styleflow.config.options import get_encoding_config, get_negative_config
 from ..styleflow.images.tensors import tensor_to_images
 from ..styleflow.text import instructions
 from ..styleflow.text.attributes import combine_attributes
 from ..styleflow.text.interpretation import Interpretation, Interpreter
 from .comfyui.attachment import get_attachment
 from .comfyui.catalog import get_scorer
-from .comfyui.conditioning import EXCLUSION_KEY, encode_instruction, encode_negative
+from .comfyui.conditioning import encode_interpretation
 from .widgets import CATEGORY, define_prompt_template_input, parse_widgets, show_notes
 
 _ATTRIBUTE_EXAMPLES = {
@@ -54,7 +53,7 @@ class InstructionBuilder(io.ComfyNode):
                 io.Image.Input(
                     "seed",
                     optional=True,
-                    tooltip="Text that names no garment gets its complement, or else a top's.",
+                    tooltip='On Mini, "a matching garment" gets its complement, or else a top\'s.',
                 ),
             ],
             outputs=[
@@ -75,30 +74,30 @@ class InstructionBuilder(io.ComfyNode):
         **attributes: str,
     ) -> io.NodeOutput:
         options = parse_widgets(prompt_template=prompt_template.strip())
-        config = get_encoding_config(get_attachment(clip.patcher, "clip").config, options)
+        attachment = get_attachment(clip.patcher, "clip")
+        config = get_encoding_config(attachment.config, options)
         text = combine_attributes(text, attributes, level)
-        interpretation = Interpretation(text)
-        if not _is_negative(cls.hidden.prompt, cls.hidden.unique_id):
-            interpreter = Interpreter(config, get_scorer().classify)
+        has_adapter = bool(attachment.provenance["adapter_digest"])
+        interpreter = Interpreter(config, get_scorer().classify, has_adapter=has_adapter)
+        if _is_negative(cls.hidden.prompt, cls.hidden.unique_id):
+            config, interpretation = get_negative_config(config), Interpretation(text)
+        else:
             seed_image = None if seed is None else tensor_to_images(seed[:1])[0]
             interpretation = interpreter.interpret(text, seed_image or "top")
-            show_notes(interpreter.notes, cls)
-        conditioning = encode_instruction(clip, interpretation.instruction, config)
-        if interpretation.negative:
-            exclusion = encode_negative(clip, interpretation.negative, config)
-            conditioning = conditioning_set_values(conditioning, {EXCLUSION_KEY: exclusion})
+        show_notes(interpreter.notes, cls)
         prompt = instructions.format_prompt(interpretation.instruction, config)
-        return io.NodeOutput(conditioning, prompt)
+        return io.NodeOutput(encode_interpretation(clip, interpretation, config), prompt)
 
 
 def _is_negative(graph: dict, node_id: str) -> bool:
-    """A negative, such as "pink" or "blurry", names no garment and must not be given one."""
-    return any(
-        name == "negative"
-        or (
-            "Conditioning" in node["class_type"] and name != "positive" and _is_negative(graph, key)
-        )
+    """Whether the node's CONDITIONING is used, and only as a negative.
+
+    A positive often reaches a negative too, through ConditioningZeroOut.
+    """
+    uses = [
+        name == "negative" or (name.startswith("conditioning") and _is_negative(graph, key))
         for key, node in graph.items()
         for name, value in node["inputs"].items()
         if value == [node_id, 0]
-    )
+    ]
+    return bool(uses) and all(uses)

@@ -11,7 +11,6 @@ from ..styleflow.adapter.serialization import MINI_PATH, load_adapter, load_conf
 from ..styleflow.adapter.weights import NO_ADAPTER, Adapter
 from ..styleflow.config.adapter import AdapterConfig
 from ..styleflow.config.klein import DEFAULT_CONFIG
-from ..styleflow.config.spec import get_spec
 from ..styleflow.errors import StyleFlowError
 from .comfyui.adapter import apply_adapter
 from .comfyui.flux2 import check_comfyui_version
@@ -44,10 +43,10 @@ class Loader(io.ComfyNode):
                 io.Vae.Input("vae", optional=True, tooltip=base_tooltip),
                 io.Combo.Input(
                     "klein_variant",
-                    options=["distilled", "base"],
-                    default="distilled",
+                    options=["unset", "distilled", "base"],
+                    default="unset",
                     optional=True,
-                    tooltip="Which klein is connected. distilled: 4 steps. base: 50 steps, cfg 4.",
+                    tooltip="Required for klein. distilled: 4 steps. base: 50 steps, cfg 4.",
                 ),
             ],
             outputs=[
@@ -61,7 +60,7 @@ class Loader(io.ComfyNode):
     def validate_inputs(cls, adapter: str | None) -> bool | str:
         """Runs before any node loads a model."""
         try:
-            if adapter and not get_spec(_load_config(adapter)).has_seed_columns:
+            if adapter and _load_config(adapter).family == "klein":
                 check_comfyui_version()
         except StyleFlowError as error:
             return str(error)
@@ -83,7 +82,7 @@ class Loader(io.ComfyNode):
         model: ModelPatcher | None = None,
         clip: CLIP | None = None,
         vae: VAE | None = None,
-        klein_variant: str = "distilled",
+        klein_variant: str = "unset",
     ) -> io.NodeOutput:
         if adapter == NO_ADAPTER:
             weights = Adapter(DEFAULT_CONFIG, name=NO_ADAPTER)
@@ -102,7 +101,7 @@ class Loader(io.ComfyNode):
             raise StyleFlowError(
                 f"adapter: {adapter} is for FLUX. Connect FLUX's {', '.join(missing)}, or use mini."
             )
-        is_distilled = klein_variant == "distilled"
+        is_distilled = {"distilled": True, "base": False}.get(klein_variant)
         return io.NodeOutput(*apply_adapter(model, clip, weights, strength, is_distilled), vae)
 
 

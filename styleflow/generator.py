@@ -20,6 +20,7 @@ from .config.options import (
     SamplingParams,
     allows_draft_adapter,
     get_encoding_config,
+    get_negative_config,
     resolve_options,
 )
 from .config.sizes import Size
@@ -144,9 +145,8 @@ class ImageGenerator:
             columns = zip(*([request.seed, *request.references] for request in batch), strict=True)
             inputs.seeds = [self._encode_images(list(c)) * options.seed_strength for c in columns]
         if params.cfg != 1:
-            if config.prompt_template:  # the template's request must not be negated too
-                config = config.model_copy(update={"prompt_template": "{instruction}"})
-            inputs.negative = self._encode_texts([options.negative] * len(batch), config)
+            negatives = [options.negative] * len(batch)
+            inputs.negative = self._encode_texts(negatives, get_negative_config(config))
         if starts := [request.start for request in batch if request.start]:
             inputs.start_latents = self._encode_images(starts)
         if masks := [request.redraw for request in batch if request.redraw]:
@@ -170,6 +170,7 @@ class ImageGenerator:
     def check_options(self, options: SamplingOptions, size: Size, has_start: bool) -> None:
         check_readable(options.negative)
         check_trained_size(size, self.config)
+        resolve_options(options, self.config, has_negative=bool(options.negative.strip()))
         if options.denoise not in (None, 1) and not has_start:
             raise StyleFlowError(
                 f"denoise is {options.denoise:g}, which requires an initial image. "

@@ -38,7 +38,7 @@ def get_architecture(model: ModelPatcher) -> ModuleType:
 
 
 def apply_adapter(
-    model: ModelPatcher, clip: CLIP, adapter: Adapter, strength: float, is_distilled: bool
+    model: ModelPatcher, clip: CLIP, adapter: Adapter, strength: float, is_distilled: bool | None
 ) -> tuple[ModelPatcher, CLIP]:
     """`is_distilled` identifies a klein's variant, which its weights do not show."""
     architecture = get_architecture(model)
@@ -46,6 +46,11 @@ def apply_adapter(
         raise StyleFlowError(DUPLICATE_ADAPTER_MESSAGE)
     if not adapter.base_weights:
         adapter.check_family(architecture.FAMILY, "model")
+    if architecture is flux2 and is_distilled is None:
+        raise StyleFlowError(
+            "klein_variant is unset, and klein's weights do not show their variant. "
+            'Select base if the file\'s name has "base", or else distilled.'
+        )
     key_map = comfy.utils.flux_to_diffusers(
         model.model.model_config.unet_config, "diffusion_model."
     )
@@ -55,7 +60,7 @@ def apply_adapter(
     adapter.check_compatible(shapes, "model")
 
     model, clip = model.clone(), clip.clone()
-    config = architecture.configure_models(model, clip, adapter, strength, is_distilled)
+    config = architecture.configure_models(model, clip, adapter, strength, bool(is_distilled))
     apply_lora(model, adapter.lora, targets, strength)
     for wrapper in (repair_dead_entries, check_start_latent):
         model.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, ATTACHMENT_KEY, wrapper)

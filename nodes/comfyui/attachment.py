@@ -13,6 +13,7 @@ ATTACHMENT_KEY = "styleflow"
 DISABLE_SEED_KEY = "styleflow_disable_seed"  # in transformer_options: omit the seed for one pass
 SEED_COLUMNS_KEY = "styleflow_seed_columns"  # in transformer_options: replaces the adapter's
 REFERENCES_KEY = "reference_latents"  # in a CONDITIONING, as set by Reference Latent
+REDRAW_KEY = "styleflow_redraw"  # in a LATENT: the (start image, mask) of each item
 DUPLICATE_ADAPTER_MESSAGE = (
     "model already has a seed adapter or a control LoRA, and supports only one. "
     "Remove the second StyleFlow Loader, or the LoRA loader that loads that file."
@@ -25,6 +26,7 @@ class AdapterAttachment:
     config: AdapterConfig
     provenance: Provenance
     seed_count: int = 0  # batch size of the seed latents; 0 before Seed Latent Concat
+    seed_shape: tuple[int, ...] = ()
     apply_draft: Callable[[ModelPatcher], ModelPatcher] | None = None
     """Returns a clone with the adapter of the draft preset, if this adapter has one."""
 

@@ -37,7 +37,7 @@ def create_cell_generator(
         get_scorer(),
         functools.partial(tokenize_instruction, clip, config=sampler.config),
         sampler.generate_images,
-        _serialize_workflow(hidden.prompt, hidden.extra_pnginfo),
+        serialize_workflow(hidden.prompt, hidden.extra_pnginfo),
     )
 
 
@@ -73,7 +73,7 @@ class _CellSampler:
                 yield from tensor_to_images(check_finite(self._vae.decode(latents), "vae"))
 
 
-def _serialize_workflow(prompt: dict, extra_pnginfo: dict | None) -> dict[str, str]:
+def serialize_workflow(prompt: dict, extra_pnginfo: dict | None) -> dict[str, str]:
     """Return the PNG text chunks that Save Image writes."""
     if args.disable_metadata:
         return {}

@@ -4,24 +4,28 @@ The tokens stay unfolded, so that other nodes can edit or extend them, and any m
 them. The adapter's hooks fold them when sampling starts.
 """
 
+import functools
 import weakref
 from dataclasses import dataclass, field
 
 import torch
 from comfy.sd import CLIP
+from node_helpers import conditioning_set_values
 from torch import Tensor
 from torch.nn.functional import pad
 
 from ...styleflow.config.adapter import AdapterConfig, Folding
+from ...styleflow.config.options import SamplingOptions, get_negative_config
 from ...styleflow.config.spec import get_spec
 from ...styleflow.models.flux1.folding import fold_padding
 from ...styleflow.models.text_embeddings import TextEmbeddings
 from ...styleflow.text.instructions import check_instruction, check_token_count, format_prompt
+from ...styleflow.text.interpretation import Interpretation
 
 Conditioning = list[list]  # entries of [token embeddings, dict of extras]
 
 DEFAULT_NEGATIVE_KEY = "styleflow_default_negative"
-EXCLUSION_KEY = "styleflow_exclusion"  # the encoded negative for what the instruction excludes
+_EXCLUSION_KEY = "styleflow_exclusion"
 FOLDING_KEY = "styleflow_folding"
 _T5_OUTPUT_KEY = "styleflow_t5_output"
 T5_EOS_ID = 1
@@ -37,6 +41,7 @@ class _T5Output:
     tokens: Tensor  # [1, length, width]
     pooled: Tensor  # [1, pooled width]
     prompt_length: int
+    text: str
     _folded: dict[Folding, TextEmbeddings] = field(default_factory=dict)
 
     def fold(self, folding: Folding) -> TextEmbeddings:
@@ -56,8 +61,33 @@ def encode_instruction(clip: CLIP, text: str, config: AdapterConfig) -> Conditio
 
 
 def encode_negative(clip: CLIP, text: str, config: AdapterConfig) -> Conditioning:
-    """A negative may name a category that the model cannot generate."""
-    return _encode_text(clip, text, config.model_copy(update={"categories": ()}))
+    return _encode_text(clip, text, get_negative_config(config))
+
+
+def encode_interpretation(
+    clip: CLIP, interpretation: Interpretation, config: AdapterConfig
+) -> Conditioning:
+    """What the instruction excludes is stored in the extras, for `add_exclusion`."""
+
+    @functools.lru_cache(1)
+    def encode_exclusion(negative: str) -> Conditioning:
+        options = interpretation.update_options(SamplingOptions(negative=negative))
+        return encode_negative(clip, options.negative, config)
+
+    conditioning = encode_instruction(clip, interpretation.instruction, config)
+    extras = {_EXCLUSION_KEY: encode_exclusion} if interpretation.negative else {}
+    return conditioning_set_values(conditioning, extras)
+
+
+def add_exclusion(positive: Conditioning, negative: Conditioning | None) -> Conditioning | None:
+    """Return `negative` with what `positive` excludes: as one text, like the pipeline's."""
+    if not (encode_exclusion := positive[0][1].get(_EXCLUSION_KEY)):
+        return negative
+    if negative and len(negative) == 1:
+        t5_output = negative[0][1].get(_T5_OUTPUT_KEY)
+        if t5_output and t5_output.tokens is negative[0][0]:  # no other node has changed it
+            return list(encode_exclusion(t5_output.text))
+    return [*encode_exclusion(""), *(negative or [])]
 
 
 def tokenize_instruction(clip: CLIP, text: str, config: AdapterConfig) -> tuple[dict, int]:
@@ -107,5 +137,5 @@ def _encode_text(clip: CLIP, text: str, config: AdapterConfig) -> Conditioning:
     if not get_spec(config).supports_folding:
         return conditioning
     for embeddings, extras in conditioning:
-        extras[_T5_OUTPUT_KEY] = _T5Output(embeddings, extras["pooled_output"], prompt_length)
+        extras[_T5_OUTPUT_KEY] = _T5Output(embeddings, extras["pooled_output"], prompt_length, text)
     return conditioning

@@ -8,7 +8,7 @@ import comfy.text_encoders.flux
 import torch
 from comfy.conds import CONDRegular
 from comfy.model_patcher import ModelPatcher
-from comfy.patcher_extension import WrapperExecutor
+from comfy.patcher_extension import WrapperExecutor, WrappersMP
 from comfy.sd import CLIP
 from torch import Tensor
 
@@ -16,7 +16,7 @@ from ...styleflow.adapter.weights import Adapter
 from ...styleflow.config import klein as defaults
 from ...styleflow.config.adapter import AdapterConfig
 from ...styleflow.errors import StyleFlowError
-from .attachment import DISABLE_SEED_KEY, REFERENCES_KEY
+from .attachment import ATTACHMENT_KEY, DISABLE_SEED_KEY, REFERENCES_KEY, get_attachment
 from .hooks import add_outermost_wrapper, get_seed_latents
 
 FAMILY, NAME = "klein", "FLUX.2 klein"
@@ -31,13 +31,20 @@ def configure_models(
     model: ModelPatcher, clip: CLIP, adapter: Adapter, strength: float, is_distilled: bool
 ) -> AdapterConfig:
     """Add the hooks to a cloned `model` and `clip`. Return the config for this variant."""
-    if not isinstance(clip.tokenizer, comfy.text_encoders.flux.KleinTokenizer):
-        raise StyleFlowError("clip is not klein's. Load qwen_3_4b in Load CLIP, type flux2.")
-    if model.model.diffusion_model.hidden_size > defaults.HIDDEN_SIZE_4B:
+    is_9b = model.model.diffusion_model.hidden_size > defaults.HIDDEN_SIZE_4B
+    name, encoder_name = ("9B", "qwen_3_8b") if is_9b else ("4B", "qwen_3_4b")
+    is_klein_encoder = isinstance(clip.tokenizer, comfy.text_encoders.flux.KleinTokenizer)
+    if not is_klein_encoder or is_9b != (clip.tokenizer.clip_name == "qwen3_8b"):
+        raise StyleFlowError(
+            f"clip is not the text encoder of klein {name}. "
+            f"Load {encoder_name} in Load CLIP, type flux2."
+        )
+    if is_9b:
         logging.warning(defaults.LICENSE_9B)
     get_conds = functools.partial(_get_extra_conds, model.get_model_object("extra_conds"))
     model.add_object_patch("extra_conds", get_conds)
     add_outermost_wrapper(model, _run_transformer)
+    model.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, ATTACHMENT_KEY, _reserve_seed_memory)
     clip.set_tokenizer_option(f"{clip.tokenizer.clip_name}_min_length", adapter.config.text_length)
     return defaults.apply_variant_defaults(adapter.config, is_distilled)
 
@@ -54,6 +61,24 @@ def _get_extra_conds(get_conds: Callable[..., dict], **inputs: Tensor) -> dict:
     # ComfyUI pads shorter text to 512 tokens with zeros on the left, which training did not.
     conds["c_crossattn"] = CONDRegular(inputs["cross_attn"])
     return conds
+
+
+def _reserve_seed_memory(
+    executor: WrapperExecutor,
+    model: ModelPatcher,
+    noise_shape: torch.Size,
+    conds: dict[str, list[dict]],
+    *args: object,
+    **kwargs: object,
+) -> tuple:
+    """ComfyUI's `estimate_memory` counts only the references that are in `conds`."""
+    seed = torch.empty(get_attachment(model, "model").seed_shape, device="meta")
+    with_seed = {
+        name: [cond | {REFERENCES_KEY: [seed, *cond.get(REFERENCES_KEY, ())]} for cond in entries]
+        for name, entries in conds.items()
+    }
+    real_model, _, models = executor(model, noise_shape, with_seed, *args, **kwargs)
+    return real_model, conds, models
 
 
 def _run_transformer(

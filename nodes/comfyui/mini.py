@@ -74,7 +74,9 @@ def _load_transformer(adapter: Adapter, config: MiniConfig) -> ModelPatcher:
     model_config.set_inference_dtype(torch.float32, None)
     offload_device = model_management.unet_offload_device()
     model = model_config.get_model({}, device=offload_device)
-    state_dict = convert_diffusers_mmdit(dict(adapter.base_weights))
+    # Copies, since the conversion swaps scale and shift in place.
+    weights = {key: tensor.clone() for key, tensor in adapter.base_weights.items()}
+    state_dict = convert_diffusers_mmdit(weights)
     try:
         model.diffusion_model.load_state_dict(state_dict)
     except (RuntimeError, TypeError):

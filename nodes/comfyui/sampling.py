@@ -28,7 +28,7 @@ from ...styleflow.images.preprocessing import check_redraw_mask
 from ...styleflow.sampling import flow
 from ...styleflow.sampling.inpainting import InpaintingVelocity
 from .attachment import DISABLE_SEED_KEY, MISSING_SEED_MESSAGE, REFERENCES_KEY, get_attachment
-from .conditioning import DEFAULT_NEGATIVE_KEY, EXCLUSION_KEY, FOLDING_KEY, Conditioning
+from .conditioning import DEFAULT_NEGATIVE_KEY, FOLDING_KEY, Conditioning, add_exclusion
 
 
 def sample_latents(
@@ -43,8 +43,8 @@ def sample_latents(
     attachment = get_attachment(model, "model")
     if not attachment.seed_count:
         raise StyleFlowError(MISSING_SEED_MESSAGE)
-    if options.cfg != 1 and (exclusion := positive[0][1].get(EXCLUSION_KEY)):
-        negative = [*exclusion, *(negative or [])]
+    if options.cfg != 1:
+        negative = add_exclusion(positive, negative)
     start_latents = comfy.sample.fix_empty_latent_channels(model, latent["samples"])
     has_negative, has_start = negative is not None, bool(start_latents.any())
     if attachment.apply_draft and allows_draft_adapter(options, has_negative, has_start):
@@ -72,7 +72,7 @@ def sample_latents(
     if options.guidance is not None or any("guidance" not in extras for _, extras in positive):
         overrides["guidance"] = params.guidance
     spec = get_spec(attachment.config)
-    if not spec.has_seed_columns:  # further seeds apply to both CFG branches, as the first does
+    if spec.max_references:  # further seeds apply to both CFG branches, as the first does
         overrides[REFERENCES_KEY] = positive[0][1].get(REFERENCES_KEY, [])
     if params.seed_guidance != 1:
         model = model.clone()

@@ -40,6 +40,18 @@ def _convert_mask(mask: Image.Image, invert_mask: bool) -> Image.Image | None:
     return inverted if inverted.getbbox() else None
 
 
+def encode_images(model: ModelPatcher, vae: VAE, images: list[Image.Image]) -> torch.Tensor:
+    """Return a LATENT's samples, which are in the VAE's scale."""
+    # Channels-first memory: on channels-last input, the CPU's group norm loses precision, which
+    # would make an item depend on its batch.
+    pixels = images_to_tensor(images).movedim(-1, 1).contiguous().movedim(1, -1)
+    latents = vae.encode(pixels).float()
+    spec = get_spec(get_attachment(model, "model").config)
+    if latents.shape[1:] != spec.get_latent_shape(images[0].size):
+        raise StyleFlowError("vae does not match model. Connect both to StyleFlow Loader.")
+    return check_finite(latents, "vae")
+
+
 def apply_seeds(
     model: ModelPatcher,
     vae: VAE,
@@ -51,18 +63,12 @@ def apply_seeds(
     """Return a clone of `model` conditioned on the prepared `seeds`, and a `size` zero latent."""
     attachment = get_attachment(model, "model")
     config, spec = attachment.config, get_spec(attachment.config)
-    # Channels-first memory: on channels-last input, the CPU's group norm loses precision, which
-    # would make an item depend on its batch.
-    pixels = images_to_tensor(seeds).movedim(-1, 1).contiguous().movedim(1, -1)
-    latents = vae.encode(pixels).float()
-    latent_format = model.get_model_object("latent_format")
-    if latents.shape[1:] != spec.get_latent_shape(seeds[0].size):
-        raise StyleFlowError("vae does not match model. Connect both to StyleFlow Loader.")
-    latents = check_finite(latent_format.process_in(latents), "vae")
+    latents = model.get_model_object("latent_format").process_in(encode_images(model, vae, seeds))
     batch_size = broadcast_batch_size(variants=variants * len(seeds))
     if len(seeds) > 1:  # a single seed is broadcast during sampling
         latents = latents.repeat_interleave(variants, dim=0)
     model = model.clone()
     set_seed_latents(model, latents * strength, spec.get_shift(size, config.steps, config.shift))
-    model.set_attachments(ATTACHMENT_KEY, replace(attachment, seed_count=len(latents)))
+    attachment = replace(attachment, seed_count=len(latents), seed_shape=latents.shape)
+    model.set_attachments(ATTACHMENT_KEY, attachment)
     return model, {"samples": torch.zeros(batch_size, *spec.get_latent_shape(size))}

@@ -31,8 +31,12 @@ DEFAULT_CONFIG = AdapterConfig(
 )
 
 
+class DistilledKleinConfig(AdapterConfig):
+    """The config on the distilled variant, which takes no negative. No header stores this."""
+
+
 def apply_variant_defaults(config: AdapterConfig, is_distilled: bool) -> AdapterConfig:
     """A config describes klein base. The distilled variant takes 4 steps without guidance."""
     if is_distilled and config.distilled:
         raise StyleFlowError("The adapter and klein are both distilled. Use it with klein base.")
-    return config.model_copy(update={"steps": 4, "cfg": 1.0}) if is_distilled else config
+    return DistilledKleinConfig(**dict(config, steps=4, cfg=1.0)) if is_distilled else config

@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 
 from ..errors import StyleFlowError
 from .adapter import AdapterConfig, Folding, PromptTemplate
+from .klein import DistilledKleinConfig
 from .sizes import SideLength
 from .spec import get_spec
 from .validation import FrozenModel, format_validation_error
@@ -70,6 +71,11 @@ def parse_options(**values: object) -> SamplingOptions:
 def resolve_options(
     options: SamplingOptions, config: AdapterConfig, has_negative: bool, default_denoise: float = 1
 ) -> SamplingParams:
+    if has_negative and isinstance(config, DistilledKleinConfig):
+        raise StyleFlowError(
+            "negative is not supported by distilled klein, which has no classifier-free guidance. "
+            "Remove negative, or use klein-base."
+        )
     cfg = options.cfg
     if cfg is None:
         cfg = 2.0 if has_negative and config.cfg == 1 else config.cfg
@@ -120,6 +126,12 @@ def get_encoding_config(config: AdapterConfig, options: SamplingOptions) -> Adap
     if options.preset != "exact" and not config.folding and get_spec(config).supports_folding:
         update["folding"] = Folding()
     return config.model_copy(update=update)
+
+
+def get_negative_config(config: AdapterConfig) -> AdapterConfig:
+    """A negative may name an untrained category, and must not negate the template's request."""
+    template = config.prompt_template and "{instruction}"
+    return config.model_copy(update={"categories": (), "prompt_template": template})
 
 
 def get_seed_size(config: AdapterConfig, options: SamplingOptions) -> tuple[int, int]:

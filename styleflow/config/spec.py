@@ -23,6 +23,9 @@ class FamilySpec:
     lora_targets: tuple[str, ...]  # module name suffixes, besides the input layer
     text_input_layers: Mapping[str, str]  # layer name -> the TextEmbeddings field that it reads
     has_seed_columns: bool = True  # otherwise, seeds enter as reference tokens
+    max_references: int = 0  # reference images besides the seed
+    has_variants: bool = False  # whether several bases share adapters, or run with none
+    supports_controlnet: bool = True
     supports_folding: bool = True  # whether all text tokens share one position id
     supports_quantization: bool = True
     supports_any_size: bool = True  # otherwise, only the sizes in the adapter's config
@@ -99,6 +102,8 @@ KLEIN_SPEC = KleinSpec(
     ),
     text_input_layers={"context_embedder": "tokens"},
     has_seed_columns=False,
+    max_references=3,
+    has_variants=True,
     supports_folding=False,
     refine_denoise=0.25,  # its timestep shift is about 9
     finish_template=FINISH_TEMPLATE,
@@ -115,6 +120,7 @@ def get_spec(config: AdapterConfig) -> FamilySpec:
         name="mini",
         license="StyleFlow Mini is for non-commercial evaluation, and this file contains it.",
         latent_channels=config.small_base.latent_channels,
+        supports_controlnet=False,
         supports_quantization=False,
         supports_any_size=False,
         embeds_base=True,

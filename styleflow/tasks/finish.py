@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ..config.sizes import MAX_SIDE
 from ..errors import StyleFlowError
 from ..images.io import ImageInput
 from ..metadata.instruction import read_stored_instruction
@@ -20,6 +21,12 @@ def get_finish_template(family: "ModelFamily", has_adapter: bool) -> str:
             f"{' with an adapter' if has_adapter else ''}. Set model to klein, and omit adapter."
         )
     return family.spec.finish_template
+
+
+def apply_finish_defaults(options: dict[str, object], template: str) -> dict[str, object]:
+    """A reference shares the output's coordinates unscaled, so it must have the output's size."""
+    defaults = {"prompt_template": template, "reference_size": MAX_SIDE}  # capped at the output's
+    return options | {name: value for name, value in defaults.items() if not options.get(name)}
 
 
 def read_instruction(draft: ImageInput) -> str:

@@ -226,3 +226,9 @@ def test_adapter_with_unknown_layer_is_rejected(create_flux_graph, comfyui):
 def test_flux_adapter_requires_connected_base(comfyui):
     with pytest.raises(StyleFlowError, match="Connect FLUX's model, clip, vae"):
         ProbeGraph(comfyui).load_adapter().concat_seed().compute_tensor()
+
+
+def test_mini_loads_twice_from_one_adapter(comfyui):
+    graph = ProbeGraph(comfyui)
+    first, second = graph.compute_tensor(graph.add_node("LoadMiniTwice")[0])
+    assert torch.equal(first, second)

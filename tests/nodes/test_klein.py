@@ -20,6 +20,12 @@ def adapted_pipeline(klein_directory, klein_run):
     return StyleFlow.load(klein_directory, klein_run / "styleflow.safetensors", device="cpu")
 
 
+def load_klein(graph, adapter="none", variant="distilled"):
+    graph.load_adapter(adapter)
+    graph[graph.model[0]]["inputs"]["klein_variant"] = variant
+    return graph
+
+
 def sample_headless(pipeline, seed_paths, **option_values):
     options = SamplingOptions(size=SIZE, **option_values)
     params = resolve_options(options, pipeline.config, has_negative=False)
@@ -45,7 +51,7 @@ def test_latent_matches_pipeline(
     klein_graph, klein_pipeline, adapted_pipeline, adapter, reference_count, cfg
 ):
     pipeline = klein_pipeline if adapter == "none" else adapted_pipeline
-    graph = klein_graph.load_adapter(adapter).concat_seed(**SEED_INPUTS)
+    graph = load_klein(klein_graph, adapter).concat_seed(**SEED_INPUTS)
     conditioning = graph.build_instruction()
     if reference_count == 2:
         reference = pipeline.prepare(OTHER_SEED_PATH, None, SIZE, REFERENCE_SIZE)
@@ -56,8 +62,7 @@ def test_latent_matches_pipeline(
 
 
 def test_base_variant_and_seed_guidance_match_pipeline(klein_graph, klein_base_directory):
-    graph = klein_graph.load_adapter("none")
-    graph[graph.model[0]]["inputs"]["klein_variant"] = "base"
+    graph = load_klein(klein_graph, variant="base")
     options = {"steps": 4, "seed_guidance": 2}
     actual = graph.concat_seed(**SEED_INPUTS).sample_latent(**options).compute_tensor()
     pipeline = StyleFlow.load(klein_base_directory, device="cpu")
@@ -65,8 +70,55 @@ def test_base_variant_and_seed_guidance_match_pipeline(klein_graph, klein_base_d
     torch.testing.assert_close(actual, expected, atol=1e-4, rtol=0)
 
 
+def test_negative_omits_the_template_like_the_pipeline(klein_graph, klein_base_directory):
+    graph = load_klein(klein_graph, variant="base").concat_seed(**SEED_INPUTS)
+    positive = graph.build_instruction()
+    # This does not make `positive` a negative.
+    zeroed = graph.add_node("ConditioningZeroOut", conditioning=positive)[0]
+    graph.add_node("CFGGuider", model=graph.model, positive=positive, negative=zeroed, cfg=1)
+    graph.sample_latent(conditioning=positive, negative=graph.build_instruction("pink"), steps=2)
+    pipeline = StyleFlow.load(klein_base_directory, device="cpu")
+    expected = sample_headless(pipeline, [SEED_PATH], negative="pink", steps=2)
+    torch.testing.assert_close(graph.compute_tensor(), expected, atol=1e-4, rtol=0)
+
+
+def test_negative_on_distilled_klein_is_rejected(klein_graph, klein_pipeline):
+    graph = load_klein(klein_graph).concat_seed(**SEED_INPUTS)
+    with pytest.raises(StyleFlowError, match="negative is not supported by distilled klein"):
+        graph.sample_latent(negative=graph.build_instruction("pink")).compute_tensor()
+    with pytest.raises(StyleFlowError, match="negative is not supported by distilled klein"):
+        klein_pipeline.generate(SEED_PATH, "a skirt", negative="pink", size=SIZE)
+
+
+def test_empty_instruction_without_an_adapter_is_rejected(klein_graph):
+    graph = load_klein(klein_graph)
+    with pytest.raises(StyleFlowError, match="instruction is empty"):
+        graph.compute_tensor(graph.build_instruction(""))
+
+
+def test_variant_is_required(klein_graph):
+    with pytest.raises(StyleFlowError, match="klein_variant is unset"):
+        klein_graph.load_adapter("none").concat_seed(**SEED_INPUTS).compute_tensor()
+
+
+def test_text_encoder_of_klein_9b_is_rejected(klein_graph):
+    klein_graph.clip = klein_graph.add_node("UseKlein9BTokenizer", clip=klein_graph.clip)[0]
+    with pytest.raises(StyleFlowError, match="encoder of klein 4B. Load qwen_3_4b"):
+        load_klein(klein_graph).concat_seed(**SEED_INPUTS).compute_tensor()
+
+
+def test_memory_estimate_includes_the_seed(create_klein_graph):
+    def get_estimate(reference_size):
+        graph = load_klein(create_klein_graph())
+        graph.concat_seed(**SEED_INPUTS | {"reference_size": reference_size})
+        inputs = {"model": graph.model, "conditioning": graph.build_instruction()}
+        return graph.compute_tensor(graph.add_node("EstimateMemory", **inputs)[0])
+
+    assert get_estimate(128) > get_estimate(64)
+
+
 def test_explore_matches_pipeline(klein_graph, klein_pipeline):
-    graph = klein_graph.load_adapter("none")
+    graph = load_klein(klein_graph)
     inputs = {"model": graph.model, "clip": graph.clip, "vae": graph.vae, **SEED_INPUTS}
     inputs |= {"instructions": "a skirt", "seed_folder": "", "variants": 1, "name": "klein"}
     inputs |= {"noise_seed": 0, "steps": 0, "guidance": 0, "cfg": 0}
@@ -82,9 +134,9 @@ def test_explore_matches_pipeline(klein_graph, klein_pipeline):
 def test_stock_lora_loader_reads_every_key(create_klein_graph):
     log_length = len(create_klein_graph().server.read_log())
     graphs = [
-        create_klein_graph().load_lora(KLEIN_ADAPTER_NAME).load_adapter("none"),
-        create_klein_graph().load_adapter(KLEIN_ADAPTER_NAME),
-        create_klein_graph().load_adapter("none"),
+        load_klein(create_klein_graph().load_lora(KLEIN_ADAPTER_NAME)),
+        load_klein(create_klein_graph(), KLEIN_ADAPTER_NAME),
+        load_klein(create_klein_graph()),
     ]
     inputs = SEED_INPUTS | {"reference_size": 128}  # no padding, whose colour the adapter sets
     stock, styleflow, plain = (

@@ -89,7 +89,37 @@ def test_masked_seed_matches_pipeline(flux_graph, flux_pipeline):
     assert max_pixel_diff(actual, expected) == 0
 
 
-def test_inpainting_matches_pipeline(flux_graph, flux_pipeline):
+@pytest.mark.parametrize("is_redraw", [True, False])
+def test_start_image_matches_pipeline(flux_graph, flux_pipeline, is_redraw):
+    """The start image is resized and padded, since its aspect ratio is not the output's."""
+    graph, size, mask_name = flux_graph, (96, 96), "masks/lower-half.png"
+    graph.concat_seed(width=size[0], height=size[1])
+    inputs = {"model": graph.model, "vae": graph.vae, "latent": graph.latent}
+    if is_redraw:
+        inputs["mask"] = graph.load_mask(f"examples/{mask_name}")
+    image = graph.load_garment(OTHER_SEED_NAME)[0]
+    graph.latent = graph.add_node("StyleFlowStartLatent", image=image, **inputs)[0]
+    graph.sample_latent(denoise=0.7, steps=3)
+    decoded = graph.add_node("StyleFlowDecode", samples=graph.latent, vae=graph.vae)[0]
+    [actual] = graph.compute_images(decoded)
+    options = {"start": OTHER_SEED_PATH, "size": size, "denoise": 0.7, "steps": 3}
+    options["redraw"] = EXAMPLES_DIRECTORY / mask_name if is_redraw else None
+    [expected] = flux_pipeline.generate(SEED_PATH, INSTRUCTION, NOISE_SEED, **options)
+    assert max_pixel_diff(actual, expected) <= 2
+    if is_redraw:
+        kept_box = 0, 0, 96, 40
+        assert max_pixel_diff(actual.crop(kept_box), expected.crop(kept_box)) == 0
+
+
+def test_exclusion_and_untrained_negative_match_pipeline(mini_graph, mini_pipeline):
+    text, negative = "jeans without rips", "a belt"
+    graph = mini_graph.concat_seed()
+    graph.sample_latent(text, negative=graph.build_instruction(negative), steps=2)
+    [expected] = mini_pipeline.generate(SEED_PATH, text, NOISE_SEED, negative=negative, steps=2)
+    assert max_pixel_diff(graph.compute_images()[0], expected) <= 2
+
+
+def test_noise_mask_matches_pipeline(flux_graph, flux_pipeline):
     graph, pipeline, size = flux_graph, flux_pipeline, (96, 128)
     graph.concat_seed(width=96, height=128)
     # A second Seed Latent Concat resizes and pads the start image.

@@ -6,6 +6,9 @@ import comfy.model_detection
 import comfy.utils
 import psutil
 import safetensors.torch
+import torch
+
+import nodes
 
 from . import garbage_collection, klein, simulations, transfers
 
@@ -25,6 +28,15 @@ def save_tensor(value, path):
         value = value["samples"]
     safetensors.torch.save_file({"value": value.contiguous()}, path)
     return {"ui": {}}
+
+
+def load_mini_twice():
+    """Return the weights of the layer that ComfyUI's conversion reorders, from both loads."""
+    loader = sys.modules[nodes.NODE_CLASS_MAPPINGS["StyleFlowLoader"].__module__]
+    adapter = loader.load_adapter(loader.MINI_PATH)
+    models = [loader.load_mini(adapter, adapter.config.small_base)[0].model for _ in range(2)]
+    layers = [model.diffusion_model.final_layer.adaLN_modulation[1] for model in models]
+    return (torch.stack([layer.weight.detach() for layer in layers]),)
 
 
 def get_file_name(name):
@@ -65,6 +77,11 @@ NODE_CLASS_MAPPINGS = {
     "ResumeCollection": create_node(garbage_collection.resume_collection),
     "GetFileName": create_node(get_file_name, "COMBO", name="STRING"),
     "LoadRandomKleinEncoders": create_node(klein.load_encoders, "CLIP", "VAE", directory="STRING"),
+    "UseKlein9BTokenizer": create_node(klein.use_9b_tokenizer, "CLIP", clip="CLIP"),
+    "EstimateMemory": create_node(
+        klein.estimate_memory, "TENSOR", model="MODEL", conditioning="CONDITIONING"
+    ),
+    "LoadMiniTwice": create_node(load_mini_twice, "TENSOR"),
     "SetKleinSupport": create_node(klein.set_klein_support, is_supported="BOOLEAN"),
     "LoadResidentModel": create_node(
         simulations.load_resident_model, "MODEL", file_dtype="STRING", resident_dtype="STRING"

@@ -1,7 +1,11 @@
 """Load the small klein's encoders, which are too narrow for ComfyUI's stock loaders."""
 
 from pathlib import Path
+from unittest import mock
 
+import comfy.model_management
+import comfy.model_patcher
+import comfy.sampler_helpers
 import comfy.sd
 import comfy.text_encoders.flux as flux_encoders
 import comfy.utils
@@ -28,6 +32,22 @@ def load_encoders(directory):
     vae = comfy.sd.VAE(vae_weights, config={"params": {"ddconfig": _VAE_CONFIG, "embed_dim": 32}})
     vae.latent_channels, vae.downscale_ratio, vae.upscale_ratio = 128, 16, 16
     return clip, vae
+
+
+def use_9b_tokenizer(clip):
+    clip = clip.clone()
+    clip.tokenizer = flux_encoders.KleinTokenizer8B()
+    return (clip,)
+
+
+def estimate_memory(model, conditioning):
+    """Return the bytes that ComfyUI would reserve for sampling a 96x128 image."""
+    conds = {"positive": comfy.sampler_helpers.convert_cond(conditioning)}
+    options = comfy.model_patcher.create_model_options_clone(model.model_options)
+    comfy.sampler_helpers.prepare_model_patcher(model, conds, options)
+    with mock.patch.object(comfy.model_management, "load_models_gpu") as load_models:
+        comfy.sampler_helpers.prepare_sampling(model, (1, 128, 8, 6), conds, options)
+    return (torch.tensor([load_models.call_args.kwargs["memory_required"]]),)
 
 
 def set_klein_support(is_supported):

@@ -1,0 +1,37 @@
+"""Decode Garment: decode a latent, and restore the pixels outside its redraw mask."""
+
+from comfy.sd import VAE
+from comfy_api.latest import io
+
+from ..styleflow.images.compositing import composite_region
+from ..styleflow.images.tensors import images_to_tensor, tensor_to_images
+from ..styleflow.runtime.overflow import check_finite
+from .comfyui.attachment import REDRAW_KEY
+from .widgets import CATEGORY
+
+
+class Decode(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StyleFlowDecode",
+            display_name="Decode Garment",
+            category=CATEGORY,
+            description="Decodes a latent, and restores the pixels outside Start Latent's mask.",
+            inputs=[
+                io.Latent.Input("samples", tooltip="From Flow Euler Sampler."),
+                io.Vae.Input("vae", tooltip="From StyleFlow Loader."),
+            ],
+            outputs=[io.Image.Output(tooltip="The generated garment.")],
+        )
+
+    @classmethod
+    def execute(cls, samples: io.Latent.Type, vae: VAE) -> io.NodeOutput:
+        images = tensor_to_images(check_finite(vae.decode(samples["samples"]), "vae"))
+        if regions := samples.get(REDRAW_KEY):
+            indices = samples.get("batch_index") or range(len(images))  # from Latent From Batch
+            images = [
+                composite_region(image, *regions[index % len(regions)])
+                for index, image in zip(indices, images, strict=True)
+            ]
+        return io.NodeOutput(images_to_tensor(images))
