@@ -9,8 +9,8 @@ from comfy.model_patcher import ModelPatcher
 from comfy.utils import ProgressBar
 
 from ...styleflow.catalog import Catalog
+from ...styleflow.models.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 from ...styleflow.scoring.compatibility import GarmentScorer
-from ...styleflow.scoring.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 from .paths import resolve_path
 
 

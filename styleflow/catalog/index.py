@@ -19,8 +19,8 @@ from ..config.sizes import EMBEDDING_LOAD_SIDE
 from ..errors import StyleFlowError
 from ..images import fingerprint
 from ..images.io import ImageInput, list_product_files, load_image
+from ..models.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 from ..scoring.compatibility import SLOTS, get_packaged_head
-from ..scoring.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 from ..storage.files import get_cache_directory, warn_unwritable_cache, write_bytes
 from ..storage.hashing import hash_file, hash_values
 from ..text.slots import Slot

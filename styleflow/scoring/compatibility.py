@@ -15,11 +15,11 @@ from torch.nn.functional import dropout, gelu, normalize
 
 from ..config.sizes import EMBEDDING_LOAD_SIDE
 from ..images.io import load_image
+from ..models.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 from ..storage.files import write_bytes
 from ..storage.hashing import hash_pixels
 from ..storage.lru_cache import LruCache
 from ..text.slots import Slot, are_exclusive
-from .siglip import SIGLIP_MODEL_ID, SiglipEncoder
 
 HEAD_PATH = Path(__file__).parents[1] / "assets" / "compatibility.safetensors"
 HEADER_KEY = "styleflow_compatibility"

@@ -1,53 +1,5 @@
-"""SigLIP image embeddings."""
+"""The previous location of `models.siglip`, until its importers have switched."""
 
-import functools
-import weakref
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from ..models.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 
-import torch
-from PIL import Image
-
-from ..images.preprocessing import composite_on_white
-from ..images.tensors import images_to_tensor
-from ..models.hub import fetch_files, load_submodel
-
-if TYPE_CHECKING:
-    from transformers import SiglipVisionModel
-
-SIGLIP_MODEL_ID = "google/siglip-base-patch16-224"
-_MODEL_FILES = ("config.json", "model.safetensors")
-_shared_encoders = weakref.WeakValueDictionary[torch.device, "SiglipEncoder"]()
-
-
-class SiglipEncoder:
-    def __init__(self, device: torch.device, model_id: str = SIGLIP_MODEL_ID) -> None:
-        self.device, self.model_id = device, model_id
-        self.load_weights()
-
-    @functools.cached_property
-    def model(self) -> "SiglipVisionModel":
-        from transformers import SiglipVisionModel  # slow to import, and most graphs never use it
-
-        return load_submodel(SiglipVisionModel, fetch_files(self.model_id, *_MODEL_FILES))
-
-    def load_weights(self) -> None:
-        """Move the image model to `device`. The nodes leave that to ComfyUI."""
-        self.model.to(self.device)
-
-    @classmethod
-    def get_shared(cls, device: torch.device) -> "SiglipEncoder":
-        """Return the encoder that another object holds for `device`, or else load one."""
-        encoder = _shared_encoders.get(device) or cls(device)
-        _shared_encoders[device] = encoder
-        return encoder
-
-    @torch.no_grad()
-    def embed_images(self, images: Sequence[Image.Image]) -> torch.Tensor:
-        """Return L2-normalized [B, D] embeddings on the CPU."""
-        self.load_weights()
-        side = self.model.config.image_size
-        opaque_images = map(composite_on_white, images)
-        resized = [image.resize((side, side), Image.Resampling.BICUBIC) for image in opaque_images]
-        pixels = images_to_tensor(resized).permute(0, 3, 1, 2).to(self.device) * 2 - 1
-        return torch.nn.functional.normalize(self.model(pixels).pooler_output.float()).cpu()
+__all__ = ["SIGLIP_MODEL_ID", "SiglipEncoder"]
