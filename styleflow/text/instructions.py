@@ -76,7 +76,7 @@ def check_instruction(text: str, config: AdapterConfig) -> None:
         raise StyleFlowError(
             f"The instruction {quote_text(text)} requests a category that this model was not "
             f"trained on ({find_category(get_garment_phrase(text))}). Supported categories: "
-            f"{', '.join(config.categories)}. Use one of those, or train on your own pairs."
+            f"{', '.join(sorted(config.categories))}. Use one, or train on your own pairs."
         )
 
 

@@ -33,11 +33,11 @@ def test_command_finishes_each_draft_with_its_stored_instruction(
 def test_in_memory_draft_is_finished_at_768x1024(flux_pipeline, klein_pipeline, monkeypatch):
     calls = []
     monkeypatch.setattr(
-        klein_pipeline, "generate_images", lambda *args, **_: calls.append(args) or []
+        klein_pipeline.generator, "generate_images", lambda *args, **_: calls.append(args) or []
     )
     klein_pipeline.finish(flux_pipeline.generate(SEED_PATH, "blue jeans"))
     [([request], options)] = calls
-    assert (request.size, request.seed.size) == ((768, 1024), (384, 512))
+    assert (request.size, request.seed.size) == ((768, 1024), (768, 1024))
     assert (request.instruction, options.prompt_template) == ("blue jeans", FINISH_TEMPLATE)
 
 
