@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 
-def run_module(*arguments: object, environment: Mapping[str, str] | None = None) -> None:
+def run_module(*arguments: object) -> None:
     argv = [sys.executable, "-m", *map(str, arguments)]
-    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, env=environment)
+    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
 
 
 def run_trainer(table: Path, options: Mapping[str, object]) -> list[dict[str, float]]:

@@ -39,7 +39,7 @@ def _get_extra_conds(get_conds: Callable[..., dict], spec: FamilySpec, **inputs:
             f"latent is {_format_size(noise, spec)}, but the seed is {_format_size(seeds, spec)}. "
             "Use the latent of Seed Latent Concat, or set that node's width and height to match."
         )
-    if spec.embeds_base and inputs.get("control") is not None:
+    if not spec.supports_controlnet and inputs.get("control") is not None:
         raise StyleFlowError(
             "conditioning has a ControlNet, but model is a Mini, which no ControlNet fits. "
             "Remove Apply ControlNet, or use an adapter for FLUX."
