@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image, ImageFilter
 
+from ..cutout import cut_out_garment
 from ..errors import StyleFlowError
-from ..images.colour import crop_centre, find_main_colour
+from ..images.colour import find_main_colour
 from ..images.font import find_missing_characters
 from ..images.io import ImageInput, get_image_name
 from ..images.preprocessing import (
-    STUDIO_GREY,
     WHITE,
     Colour,
     get_opaque_box,
@@ -21,7 +21,7 @@ from ..images.preprocessing import (
     load_masked_image,
     resize_and_pad,
 )
-from ..metadata.instruction import read_stored_instruction
+from ..metadata.instruction import read_description, read_stored_instruction
 from ..metadata.png import find_metadata, read_png_text
 from ..text.articles import remove_article
 from ..text.categories import find_garment_noun
@@ -120,31 +120,28 @@ class PieceLoader:
         mask: ImageInput | None,
         is_concept: bool | None,
     ) -> Piece:
-        from ..images.cutout import cut_out_garment
-
-        image = load_masked_image(source, mask)
-        description, described_slot = _describe_garment(source)
-        slot = find_slot(label) or slot or described_slot or self._classify(image)
-        if cutout := cut_out_garment(image, has_straps=slot in ("bag", "shoes")):
-            cutout = cutout if image.mode == "RGBA" else _enlarge_small_cutout(cutout)
-            cutout = cutout.crop(get_opaque_box(cutout))
-        colour = find_main_colour(cutout or crop_centre(image), backdrop=STUDIO_GREY)
+        cutout = cut_out_garment(source, mask)
+        cutout = _enlarge_small_cutout(cutout) if mask is None else cutout
+        cutout = cutout.crop(get_opaque_box(cutout))
+        description, described_slot = describe_garment(source)
+        slot = find_slot(label) or slot or described_slot or self._classify(source, mask)
+        colour = read_description(source).colour or find_main_colour(cutout)
         label = label.strip() or description or slot.capitalize()
         if is_concept is None:
             is_concept = is_generated(source)
-        product = self._find_product(image, slot) if is_concept else None
-        compressed = CompressedImage.encode(cutout or image)
+        product = self._find_product(source, slot) if is_concept else None
+        compressed = CompressedImage.encode(cutout)
         return Piece(source, compressed, slot, label, colour, mask, is_concept, product)
 
-    def _classify(self, image: Image.Image) -> Slot:
+    def _classify(self, source: ImageInput, mask: ImageInput | None) -> Slot:
         # Imported late: a board of named images needs no PyTorch.
         from ..scoring.compatibility import GarmentScorer
 
         device = "cpu" if self._catalog is None else self._catalog.device
         self._scorer = self._scorer or GarmentScorer(device)
-        return self._scorer.classify(image)
+        return self._scorer.classify(load_masked_image(source, mask))
 
-    def _find_product(self, image: Image.Image, slot: Slot) -> Product | None:
+    def _find_product(self, image: ImageInput, slot: Slot) -> Product | None:
         if self._catalog is None:
             return None
         if not (match := self._catalog.match_in_slot(image, slot)):
@@ -167,7 +164,7 @@ def is_generated(source: ImageInput) -> bool:
     return bool(find_metadata(source) or _GENERATING_NODE.search(read_png_text(source, "prompt")))
 
 
-def _describe_garment(source: ImageInput) -> tuple[str, Slot | None]:
+def describe_garment(source: ImageInput) -> tuple[str, Slot | None]:
     """Return a label and a slot from the stored instruction, or else from the file name."""
     text = remove_article(get_garment_phrase(read_stored_instruction(source)))
     if not (slot := find_slot(text)):

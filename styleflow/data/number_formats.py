@@ -30,7 +30,7 @@ class NumberFormats:
 
     def get_displayed_text(self, table: Table, row: Row, field: str) -> str:
         column = table.columns[field]
-        text, codes = clean_cell(row.cells[column]), self._codes.get(table.sheet, {})
+        text, codes = clean_cell(row.cells[column]), self._codes.get(table.worksheet, {})
         code = codes.get((row.number, column), self._default_code)
         if code is None or not re.fullmatch(r"\d[\d.: -]*", text):  # a number or a date
             return text
@@ -51,7 +51,7 @@ class NumberFormats:
 
 
 def _read_format_codes(path: Path) -> dict[str, dict[tuple[int, int], str]]:
-    """Return the code of each numeric cell, by `Table.sheet`, row number and column index."""
+    """Return the code of each numeric cell, by sheet name, row number and column index."""
     with zipfile.ZipFile(path) as archive:
 
         def find_elements(name: str, query: str) -> list[ElementTree.Element]:
@@ -73,15 +73,11 @@ def _read_format_codes(path: Path) -> dict[str, dict[tuple[int, int], str]]:
         sheets: dict[str, dict[tuple[int, int], str]] = {}
         for sheet in find_elements("workbook.xml", "{*}sheets/*"):
             [link_id] = (value for key, value in sheet.items() if key.endswith("}id"))
-            cells = find_elements(links[link_id], ".//{*}c")
-            if sheet.get("state", "visible") == "visible" and any(map(len, cells)):
-                sheets[sheet.attrib["name"]] = sheets[""] = {
-                    _parse_reference(cell.attrib["r"]): (styles or ["General"])[
-                        int(cell.get("s", 0))
-                    ]
-                    for cell in cells
-                    if cell.get("t", "n") == "n" and cell.get("r")
-                }
+            sheets[sheet.attrib["name"]] = {
+                _parse_reference(cell.attrib["r"]): (styles or ["General"])[int(cell.get("s", 0))]
+                for cell in find_elements(links[link_id], ".//{*}c[@r]")
+                if cell.get("t", "n") == "n"
+            }
     return sheets
 
 

@@ -4,8 +4,9 @@ import random
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from pypdf import PdfReader
 
 from styleflow import StyleFlowError
@@ -18,6 +19,7 @@ from styleflow.board.piece import Piece, PieceLoader, Product
 from styleflow.catalog import Catalog
 from styleflow.images.font import measure_text
 from styleflow.scoring.compatibility import SLOTS
+from styleflow.tasks.recolour import recolour_garment
 from tests.support.paths import EXAMPLES_DIRECTORY, SEED_PATH
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import create_garment_image
@@ -130,6 +132,23 @@ def test_file_name_with_two_garments_does_not_decide_the_slot(directory):
     path = directory / "jeans-top-view.jpg"
     shutil.copy(EXAMPLES_DIRECTORY / "catalog" / "dark-blue-skinny-jeans.jpg", path)
     assert PieceLoader(None).load(path).slot == "bottom"
+
+
+def test_recoloured_garment_has_its_name_and_the_requested_colour(directory):
+    path = directory / "result.png"
+    recolour_garment(EXAMPLES_DIRECTORY / "picks" / "jeans.png", "#B5651D").save(path)
+    texts = list_texts(create_board([[path]]).pages[0])
+    assert "jeans" in texts[texts.index("#B5651D") + 1].lower()
+
+
+def test_small_piece_has_no_steps_in_a_sloping_outline():
+    image = Image.new("RGB", (144, 192), (240, 240, 240))
+    ImageDraw.Draw(image).polygon([(60, 30), (110, 30), (110, 160), (17, 160)], "navy")
+    cutout = PieceLoader(None).load(image, "skirt").cutout.decode()
+    page_alpha = cutout.getchannel("A").resize((376, 524), Image.Resampling.LANCZOS)
+    rows = np.arange(40, 480)
+    widths = np.asarray(page_alpha)[rows].sum(axis=1) / 255
+    assert (widths - np.polyval(np.polyfit(rows, widths, 1), rows)).std() < 0.7
 
 
 def test_board_holds_no_decoded_photo(directory):
