@@ -10,6 +10,7 @@ from tyro.conf import Positional
 from styleflow.cli.common import NO_PREFIX, ModelArgs, OutputPath, Overwrite
 from styleflow.config.options import SamplingOptions
 from styleflow.config.validation import FrozenModel
+from styleflow.data.selection import DataSelection
 from styleflow.text.instructions import DetailLevel
 
 Metric = Literal["fid", "kid", "lpips", "clip", "catalog"]
@@ -73,12 +74,7 @@ class EvaluationConfig:
     """Random seed. Each item's noise is derived from it and the item's id."""
     batch_size: int = 8
     """Images generated per batch."""
-    columns: tuple[str, ...] = ()
-    """Maps a table's headers to fields: FIELD=HEADER, such as image="Image Src" category=Type."""
-    seed_categories: tuple[str, ...] = ()
-    """The categories to use as seeds. Required for a table of outfits."""
-    target_categories: tuple[str, ...] = ()
-    """The categories to use as targets. Required for a table of outfits."""
+    selection: Annotated[DataSelection, NO_PREFIX] = DataSelection()
     model_args: Annotated[ModelArgs, NO_PREFIX] = field(default_factory=ModelArgs)
     sampling: Annotated[SamplingOptions, NO_PREFIX] = field(default_factory=SamplingOptions)
     scoring: Annotated[ScoringConfig, NO_PREFIX] = field(default_factory=ScoringConfig)

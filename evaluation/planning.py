@@ -17,9 +17,7 @@ def create_plan(config: EvaluationConfig, is_main_process: bool) -> EvaluationPl
     adapter_path = _find_adapter_file(config)
     run_directory = find_run_directory(adapter_path) if adapter_path else None
     saved_split = run_directory / SPLIT_FILENAME if run_directory else None
-    data = load_pairs(
-        config.data, config.seed_categories, config.target_categories, saved_split, config.columns
-    )
+    data = load_pairs(config.data, config.selection, saved_split)
     if is_main_process:
         print(data.format_report())
     adapter_targets = load_training_targets(adapter_path) if adapter_path else None

@@ -25,6 +25,7 @@ from .recipe import ADAPTER_FILENAME, MUTABLE_ON_RESUME, RECIPE_FILENAME, Recipe
 
 _STATE_FILENAME = "state.safetensors"
 _FORMAT_VERSION = 1
+_READER_VERSION = 1  # increment when the same tables would give other pairs or instructions
 _OUTPUT_KIND = "the trainer"
 _LIBRARIES = ("torch", "diffusers", "transformers", "peft", "accelerate")
 
@@ -57,7 +58,7 @@ class RunDirectory:
         check_outputs(paths, "a new run", inputs, overwrite)
 
     def check_can_resume(self, recipe: Recipe, inputs: InputPaths, overwrite: bool) -> None:
-        self.read_fingerprint()
+        self._read_metadata()
         saved_recipe = load_recipe(self._recipe_path) if self._recipe_path.is_file() else recipe
         changes = [
             f"{name} was {value}, now {getattr(recipe, name)}"
@@ -78,11 +79,28 @@ class RunDirectory:
             )
         check_outputs([self.adapter_path, self._card_path], _OUTPUT_KIND, inputs, overwrite)
 
+    def needs_saved_pairs(self, plan: TrainingPlan) -> bool:
+        """Whether an update may have changed the instructions that are built from the tables."""
+        metadata = self._read_metadata()
+        is_outdated = metadata.get("reader_version") != _READER_VERSION
+        return is_outdated and metadata["data"] != plan.compute_fingerprint()
+
+    def check_fingerprint(self, plan: TrainingPlan) -> None:
+        if self._read_metadata()["data"] != plan.compute_fingerprint():
+            raise StyleFlowError(
+                f"{self.path} cannot resume: its initial adapter, training images or instructions "
+                "have changed. Restore them, or start a new run with --adapter set to its adapter."
+            )
+
     def write_metadata(self, plan: TrainingPlan) -> None:
         """Record the run before its next step. The data's files are written only before step 1."""
         versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         versions |= {"python": platform.python_version(), "styleflow": styleflow.__version__}
-        metadata = {"format_version": _FORMAT_VERSION, "data": plan.compute_fingerprint()}
+        metadata: dict[str, object] = {"format_version": _FORMAT_VERSION}
+        metadata |= (
+            self._read_metadata() if self._has_run() else {"reader_version": _READER_VERSION}
+        )
+        metadata["data"] = plan.compute_fingerprint()
         # Written first, because it marks the directory as a run.
         write_json(self._metadata_path, metadata | {"versions": versions})
         write_text(self._recipe_path, plan.recipe.to_yaml())
@@ -142,7 +160,7 @@ class RunDirectory:
             return "format_version" in json.loads(self._metadata_path.read_bytes())
         return False
 
-    def read_fingerprint(self) -> str:
+    def _read_metadata(self) -> dict[str, object]:
         """Raise unless the directory contains a run in this release's format."""
         path = self._metadata_path
         if not path.is_file():
@@ -154,7 +172,7 @@ class RunDirectory:
             metadata = json.loads(path.read_bytes())
             version = metadata["format_version"]
             if version == _FORMAT_VERSION:
-                return str(metadata["data"])
+                return metadata | {"data": str(metadata["data"])}
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise StyleFlowError(
                 f"{path} is not the metadata of a run ({error!r}). Restore it, or correct -o."

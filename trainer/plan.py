@@ -1,4 +1,4 @@
-"""Resolve and validate everything about a run that does not need the base's weights."""
+"""Resolve everything about a run that does not need the base's weights."""
 
 import functools
 import hashlib
@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from styleflow.adapter.weights import Adapter
 from styleflow.config.adapter import AdapterConfig
-from styleflow.config.sizes import Size, check_size
-from styleflow.config.spec import get_spec
+from styleflow.config.sizes import Size
 from styleflow.data.dataset import PairDataset
 from styleflow.data.pair import Pair
 from styleflow.data.subsampling import subsample_evenly
@@ -22,9 +19,10 @@ from styleflow.models.base import ModelFamily
 from styleflow.models.flux1.folding import get_folded_length
 from styleflow.models.registry import create_untrained_model, resolve_model
 from styleflow.runtime.devices import has_fast_bf16, has_gpu, select_device
-from styleflow.text.instructions import collect_categories
 
+from .header import build_config
 from .recipe import Recipe
+from .validation import check_recipe
 
 _MAX_CPU_BATCH_TOKENS = 2000  # a larger micro-batch is no faster on a CPU, and allocates slowly
 _MAX_VALIDATION_PAIRS = 64
@@ -116,10 +114,8 @@ def build_plan(dataset: PairDataset, recipe: Recipe, checkpoint: Path | None) ->
     validation = dataset.get_split("valid") if recipe.validate_every or recipe.preview_every else []
     validation = subsample_evenly(validation, _MAX_VALIDATION_PAIRS)
     family, initial = _resolve_base(recipe, checkpoint)
-    _check_recipe(recipe, family, initial)
-    defaults = family.resolve_config(initial.config if initial else family.get_default_config())
-    categories = _collect_categories(initial, train, validation)
-    config = _build_config(defaults, recipe, dataset, train, categories)
+    check_recipe(recipe, family, initial)
+    config = build_config(recipe, family, initial, dataset, train, validation)
     counts = _count_tokens(train + validation, family, config)
     return TrainingPlan(recipe, dataset, family, initial, config, train, validation, counts)
 
@@ -148,94 +144,6 @@ def _resolve_base(recipe: Recipe, checkpoint: Path | None) -> tuple[ModelFamily,
     if checkpoint and _uses_packaged_model(recipe):  # an update may have replaced that model
         return resolve_model(checkpoint, None)
     return resolve_model(recipe.model, recipe.adapter, recipe.components)
-
-
-def _check_recipe(recipe: Recipe, family: ModelFamily, initial: Adapter | None) -> None:
-    family.check_trainable()
-    trains_base = recipe.train != "adapter"
-    if (trains_base and not family.spec.embeds_base) or (not trains_base and recipe.model == "new"):
-        raise StyleFlowError(
-            f"train: {recipe.train} is incompatible with model: {recipe.model}. "
-            "Train a base from new or from Mini, and an adapter on any pretrained model."
-        )
-    if recipe.quantize != "no" and not family.spec.supports_quantization:
-        raise StyleFlowError(f"Omit quantize: {recipe.quantize}; {recipe.model} cannot use it.")
-    # These need what folding needs, a per-token attention bias, or seeds aligned with the target.
-    uses_token_options = recipe.word_dropout or recipe.grid_jitter or recipe.backdrop_tokens < 1
-    if uses_token_options and not family.spec.supports_folding:
-        raise StyleFlowError(
-            f"Omit word_dropout, grid_jitter and backdrop_tokens; {recipe.model} cannot use them."
-        )
-    _check_distillation(recipe, initial)
-    if initial and not trains_base:
-        rank = max((len(down) for down, _ in initial.lora.values()), default=0)
-        if rank > recipe.rank:
-            raise StyleFlowError(f"--rank must be >= {rank} for {initial.name}, got {recipe.rank}.")
-
-
-def _check_distillation(recipe: Recipe, initial: Adapter | None) -> None:
-    if initial and initial.config.distilled:
-        raise StyleFlowError(
-            f"{initial.name} is distilled. Start from the adapter that it imitates."
-        )
-    if not recipe.distill_calls:
-        return
-    is_trained = initial and (initial.lora or initial.seed_columns is not None)
-    if not is_trained or recipe.train != "adapter":
-        raise StyleFlowError("distill_calls needs a trained adapter to imitate. Set --adapter.")
-    if recipe.grid_jitter or recipe.backdrop_tokens < 1 or recipe.perceptual_weight:
-        raise StyleFlowError(
-            "distill_calls uses no target images. Set --grid-jitter 0 --backdrop-tokens 1 "
-            "--perceptual-weight 0."
-        )
-
-
-def _build_config(
-    defaults: AdapterConfig,
-    recipe: Recipe,
-    dataset: PairDataset,
-    pairs: list[Pair],
-    categories: tuple[str, ...],
-) -> AdapterConfig:
-    buckets, spec = recipe.bucket_sizes, get_spec(defaults)
-    sizes = sorted({dataset.select_size(pair, buckets, recipe.benchmark_sizes) for pair in pairs})
-    for size in sizes:
-        check_size(size, "resolution and aspects")
-    overrides = {
-        "text_length": recipe.text_length,
-        "lowercase": recipe.lowercase,
-        "steps": recipe.sample_steps,
-        "shift": recipe.sample_shift,
-        "cfg": recipe.cfg,
-        "sizes": sizes,
-        "backdrop": recipe.backdrop or _measure_backdrop(dataset, pairs),
-        "guidance": recipe.guidance,
-        "categories": categories,
-    }
-    if recipe.distill_calls:
-        overrides |= {"steps": recipe.distill_calls, "shift": recipe.distill_shift, "cfg": 1.0}
-        overrides |= {"distilled": True, "format_version": 2}
-        # The teacher's inputs must stay as it was trained on them.
-        overrides |= {"backdrop": defaults.backdrop, "guidance": defaults.guidance}
-    fields = defaults.model_dump() | {k: v for k, v in overrides.items() if v is not None}
-    fields["folding"] = recipe.folding if recipe.fold and spec.supports_folding else None
-    return AdapterConfig.model_validate(fields)
-
-
-def _measure_backdrop(dataset: PairDataset, pairs: list[Pair]) -> list[int]:
-    backdrops = b"".join(dataset.images[path].backdrop for path in {pair.target for pair in pairs})
-    median_rgb = np.median(np.frombuffer(backdrops, np.uint8).reshape(-1, 3), axis=0)
-    return [round(value) for value in median_rgb]
-
-
-def _collect_categories(
-    initial: Adapter | None, train: list[Pair], validation: list[Pair]
-) -> tuple[str, ...]:
-    instructions = {
-        text for pair in train + validation for text in pair.get_instructions().values()
-    }
-    names = {pair.category for pair in train}
-    return collect_categories(initial.config if initial else None, names, sorted(instructions))
 
 
 def _count_tokens(pairs: list[Pair], family: ModelFamily, config: AdapterConfig) -> dict[str, int]:

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 
 from styleflow.config import adapter as config
 from styleflow.config.sizes import MAX_SIDE, MIN_SIDE
+from styleflow.data.selection import DataSelection
 from styleflow.errors import StyleFlowError
 
 RECIPE_DIRECTORY = Path(__file__).parent / "recipes"
@@ -21,12 +22,11 @@ MUTABLE_ON_RESUME = frozenset(
     "steps micro_batch checkpointing compile cache save_every keep_checkpoints validate_every "
     "preview_every tracker sample_steps sample_shift cfg".split()
 )
-# Every recipe that release 0.1.0 saved has these keys.
+# A run of release 0.1.0 saved these keys. They are accepted only if they are disabled.
 _REMOVED_SETTINGS = ("tonal_pairs", "seeds_as_targets")
-_IGNORED_SETTING = "seed_instruction"  # it had an effect only with seeds_as_targets
 
 
-class Recipe(config.FrozenModel):
+class Recipe(DataSelection):
     model: str = "black-forest-labs/FLUX.1-dev"
     """mini, a file trained on Mini, FLUX (directory, file or hub id), or new (untrained base)."""
     components: str | None = None
@@ -45,12 +45,6 @@ class Recipe(config.FrozenModel):
     distill_shift: PositiveFloat = 1.5
     """The timestep shift of the distilled schedule."""
 
-    columns: tuple[str, ...] = ()
-    """Maps a table's headers to fields: FIELD=HEADER, such as image="Image Src" category=Type."""
-    seed_categories: tuple[str, ...] = ()
-    """The categories to use as seeds. Required for a table of outfits."""
-    target_categories: tuple[str, ...] = ()
-    """The categories to use as targets. Required for a table of outfits."""
     resolution: Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE)] = 512
     """Each aspect-ratio bucket has an area of about resolution x resolution pixels."""
     aspects: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.75, 1.0, 1.33)
@@ -195,14 +189,10 @@ def load_recipe(name: str | Path, ignore_removed_settings: bool = False) -> Reci
                 raise StyleFlowError(f"{path}: extends must be one of {names}; got {parent}.")
             fields = load_recipe(parent).model_dump(exclude_unset=True) | fields
         if isinstance(fields, dict):
-            fields.pop(_IGNORED_SETTING, None)
-            enabled_keys = [key for key in _REMOVED_SETTINGS if fields.pop(key, None)]
-            if enabled_keys and not ignore_removed_settings:
-                raise StyleFlowError(
-                    f"{path} sets {enabled_keys[0]}, which was removed. Delete it from a recipe. "
-                    f"To continue a run, start a new one from its last {ADAPTER_FILENAME}: pass "
-                    "--adapter FILE, or for a base --recipe mini-base-2 --model FILE."
-                )
+            fields.pop("seed_instruction", None)  # it had an effect only with seeds_as_targets
+            for key in _REMOVED_SETTINGS:
+                if ignore_removed_settings or not fields.get(key):
+                    fields.pop(key, None)
         return Recipe.model_validate(fields)
     except yaml.YAMLError as error:
         raise StyleFlowError(f"{path} is not valid YAML. Correct it: {error}") from None

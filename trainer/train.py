@@ -131,21 +131,16 @@ def _load_plan(
     # A resumed run keeps its splits, even if an update has changed how they are assigned.
     saved_split = resumed_run.find_saved_split() if resumed_run else None
     checkpoint = resumed_run.get_last_adapter_path() if resumed_run else None
-    # Runs of earlier releases did not read a product's name.
-    for columns in (recipe.columns, (*recipe.columns, "name=")):
-        dataset = load_pairs(
-            data_paths, recipe.seed_categories, recipe.target_categories, saved_split, columns
-        )
-        if print_report:
-            print(dataset.format_report())
-        plan = build_plan(dataset, recipe, checkpoint)
-        if resumed_run is None or resumed_run.read_fingerprint() == plan.compute_fingerprint():
-            return plan
-        print_report = False
-    raise StyleFlowError(
-        "The run cannot resume: its initial adapter, training images or instructions have "
-        "changed. Restore them, or start a new run with --adapter set to its adapter."
-    )
+    dataset = load_pairs(data_paths, recipe, saved_split)
+    if print_report:
+        print(dataset.format_report())
+    plan = build_plan(dataset, recipe, checkpoint)
+    if resumed_run and saved_split and resumed_run.needs_saved_pairs(plan):
+        plan = build_plan(load_pairs([saved_split]), recipe, checkpoint)
+        print(f"An earlier release began this run, so it continues on the pairs in {saved_split}.")
+    if resumed_run:
+        resumed_run.check_fingerprint(plan)
+    return plan
 
 
 def _select_base_dtype(plan: TrainingPlan) -> torch.dtype:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from styleflow.errors import StyleFlowError
 
-from ..protocol import WEIGHT_FIELDS, load_protocol
+from ..protocol import WEIGHT_FIELDS
 from ..results import StoredRun
-from ..schema import DatasetSummary, Results
+from ..schema import Results
 
 # A protocol key with one of these prefixes affects only the metrics of that backbone.
 _BACKBONE_BY_KEY_PREFIX = {"fid": "inception", "kid": "inception", "lpips": "alexnet"}
-_RESCORE_REMEDY = "Rescore one run with the other's value."
+_RESCORE_REMEDY = "Rerun one evaluation with the other's value; its images are reused."
 _SHARED_REMEDY = "Pass --shared -o DIR to rescore the shared items."
 
 
@@ -54,7 +54,7 @@ def _get_settings(results: Results, dataset: str) -> dict[str, object]:
 
 
 def _find_protocol_mismatches(first: Results, second: Results) -> Iterator[str]:
-    first_protocol, second_protocol = load_protocol(first), load_protocol(second)
+    first_protocol, second_protocol = dict(first["protocol"]), dict(second["protocol"])
     if first["generator"] and second["generator"]:
         first_protocol["noise"] = first["generator"]["noise"]
         second_protocol["noise"] = second["generator"]["noise"]
@@ -63,23 +63,20 @@ def _find_protocol_mismatches(first: Results, second: Results) -> Iterator[str]:
         backbone = _BACKBONE_BY_KEY_PREFIX.get(key.split("_")[0])
         if key in WEIGHT_FIELDS or (backbone and backbone not in shared_backbones):
             continue
-        first_value, second_value = first_protocol.get(key), second_protocol.get(key)
+        first_value, second_value = (
+            p.get(key, "not recorded") for p in (first_protocol, second_protocol)
+        )
         if first_value != second_value:
             difference = f"{key} is {first_value} and {second_value}"
             yield f"differ in protocol: {difference}. {_RESCORE_REMEDY}"
 
 
 def _find_weight_mismatches(first: Results, second: Results) -> Iterator[str]:
-    first_digests, second_digests = (run.get("weight_digests") for run in (first, second))
     for backbone in sorted(first["weights"].keys() & second["weights"].keys()):
-        first_id, second_id = first["weights"][backbone], second["weights"][backbone]
-        if first_digests and second_digests:  # the first release recorded only names
-            if first_digests[backbone] == second_digests[backbone]:
-                continue
-            first_id += f" (digest {first_digests[backbone]})"
-            second_id += f" (digest {second_digests[backbone]})"
-        if first_id != second_id:
-            yield f"differ in weights: {backbone} is {first_id} and {second_id}. {_RESCORE_REMEDY}"
+        ids = [run.get("weight_digests", run["weights"])[backbone] for run in (first, second)]
+        if ids[0] != ids[1]:
+            names = f"{first['weights'][backbone]} and {second['weights'][backbone]}"
+            yield f"differ in weights: {backbone} is {names}, of other digests. {_RESCORE_REMEDY}"
 
 
 def _find_data_mismatches(first: StoredRun, second: StoredRun) -> Iterator[str]:
@@ -88,7 +85,8 @@ def _find_data_mismatches(first: StoredRun, second: StoredRun) -> Iterator[str]:
         if len({summary["items_key"] for summary in summaries}) > 1:
             counts = " and ".join(str(summary["items"]) for summary in summaries)
             yield f"have different items of {dataset} ({counts}). {_SHARED_REMEDY}"
-        if not _have_same_fid_reference(*summaries):
+        fid_keys = {s.get("fid_reference_key", s["fid_reference"]) for s in summaries}
+        if len(fid_keys) > 1 and all(summary["fid_reference"] for summary in summaries):
             counts = " and ".join(str(summary["fid_reference"]) for summary in summaries)
             yield f"have different FID reference images of {dataset} ({counts}). {_SHARED_REMEDY}"
         for label, row in summaries[0]["rows"].items():
@@ -98,11 +96,3 @@ def _find_data_mismatches(first: StoredRun, second: StoredRun) -> Iterator[str]:
             key = dataset, label
             if len(item_keys) > 1 or first.instructions.get(key) != second.instructions.get(key):
                 yield f"have different {label} instructions for {dataset}. {_SHARED_REMEDY}"
-
-
-def _have_same_fid_reference(first: DatasetSummary, second: DatasetSummary) -> bool:
-    if not (first["fid_reference"] and second["fid_reference"]):
-        return True  # one run has no FID or KID to compare
-    if "fid_reference_key" in first and "fid_reference_key" in second:
-        return first["fid_reference_key"] == second["fid_reference_key"]
-    return first["fid_reference"] == second["fid_reference"]

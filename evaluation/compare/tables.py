@@ -10,7 +10,6 @@ from styleflow.text.instructions import DETAIL_LEVELS
 from ..conditions import NO_INSTRUCTION
 from ..metrics.columns import COLUMNS
 from ..metrics.significance import compute_p_value
-from ..protocol import load_protocol
 from ..results import StoredRun
 from .comparability import check_comparable, list_setting_differences
 
@@ -68,7 +67,7 @@ def build_tables(runs: Sequence[StoredRun]) -> list[Table]:
                 ]
             notes = [f"{summaries[0]['items']} pairs.", *dict.fromkeys(run_notes), *differences]
             if paper_rows:
-                notes += _list_protocol_differences(load_protocol(first_results), metrics)
+                notes += _list_protocol_differences(first_results["protocol"], metrics)
             tables.append(Table(dataset, f"{dataset}: {title}", metrics, rows, notes))
     return tables
 
@@ -113,7 +112,7 @@ def _list_protocol_differences(protocol: Mapping[str, object], metrics: Sequence
         notes.append(f"They are on the test split, and these runs on {protocol['split']}.")
     if protocol["protocol"] != "authors":
         notes.append("The authors use the same noise for every batch; here each item has its own.")
-    if "fid" in metrics and protocol["fid_resize"] != "torch-fidelity":
+    if "fid" in metrics and protocol.get("fid_resize") != "torch-fidelity":
         notes.append("The authors' FID and KID use torch-fidelity's resizing; here it antialiases.")
     if "fid" in metrics and protocol["fid_reference"] != "photos":
         notes.append("The authors' FID and KID reference is all images; here it is the targets.")

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from tyro.conf import Positional, arg
 
-from styleflow.cli.common import OutputPath, Overwrite
+from styleflow.cli.common import NO_PREFIX, OutputPath, Overwrite
+from styleflow.data.selection import DataSelection
 
 
 @dataclass
@@ -20,12 +21,7 @@ class Instructions:
     overwrite: Overwrite = False
     split: Literal["train", "valid", "test"] = "test"
     """The dataset split to show."""
-    columns: tuple[str, ...] = ()
-    """Maps a table's headers to fields: FIELD=HEADER, such as image="Image Src" category=Type."""
-    seed_categories: tuple[str, ...] = ()
-    """The categories to use as seeds. Required for a table of outfits."""
-    target_categories: tuple[str, ...] = ()
-    """The categories to use as targets. Required for a table of outfits."""
+    selection: Annotated[DataSelection, NO_PREFIX] = DataSelection()
     host: str = "127.0.0.1"
     """The address to listen on. The default accepts only local connections."""
     port: int = 8000

@@ -28,9 +28,7 @@ _SESSION_PATTERN = re.compile(r"[0-9a-f]{32}")
 
 
 def serve_study(config: Instructions) -> None:
-    data = load_pairs(
-        config.data, config.seed_categories, config.target_categories, columns=config.columns
-    )
+    data = load_pairs(config.data, config.selection)
     methods = config.methods if isinstance(config, Generation) else None
     inputs = [*config.data, *(methods or ()), *find_tables(config.data)]
     resumed = [config.output] if is_study_file(config.output) else []

@@ -13,6 +13,7 @@ from ..storage.files import atomic_write, encode_text
 from .discovery import SPLIT_FILENAME, find_tables
 from .pair import SPLITS, Pair
 from .scan import ImageInfo, find_near_duplicates, scan_images
+from .selection import DataSelection
 from .sources import BENCHMARK_SIZES, PairReader
 from .splits import assign_splits, cluster_pairs, find_leaks
 from .table_reader import read_rows
@@ -82,14 +83,12 @@ class PairDataset:
 
 def load_pairs(
     paths: Sequence[str | os.PathLike[str]],
-    seed_categories: Sequence[str] = (),
-    target_categories: Sequence[str] = (),
+    selection: DataSelection | None = None,
     saved_split: Path | None = None,
-    columns: Sequence[str] = (),
     keep_cells: bool = False,
 ) -> PairDataset:
-    """`columns` has FIELD=HEADER entries. `saved_split` is the split file of a training run."""
-    reader = PairReader(seed_categories, target_categories, columns, keep_cells)
+    """`saved_split` is the split file of a training run."""
+    reader = PairReader(selection or DataSelection(), keep_cells)
     pairs = reader.read_pairs(find_tables(paths))
     source_names = ", ".join(map(str, paths))
     if not pairs:
@@ -112,7 +111,7 @@ def load_pairs(
             f"No row of {source_names} has two readable images. {remedy} {pair.origin}: {error}"
         )
     _apply_known_splits(dataset, saved_split)
-    duplicates = find_near_duplicates({pair.target: images[pair.target] for pair in dataset.pairs})
+    duplicates = find_near_duplicates(images[pair.target] for pair in dataset.pairs)
     clusters = cluster_pairs(dataset.pairs, dataset.get_digest, duplicates)
     assign_splits(clusters)
     dataset.leaks = find_leaks(clusters)

@@ -1,18 +1,17 @@
 """Decode every image of a dataset once, to validate it and to find near-duplicates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 from tqdm import tqdm
 
 from ..errors import StyleFlowError
-from ..images import fingerprint
+from ..images.fingerprint import create_thumbnail
 from ..images.io import load_image
 from ..images.segmentation import segment_garment
-from ..images.signature import compute_signature
+from ..images.signature import compute_signature, find_nearest_signatures
 from ..storage.hashing import hash_file
 from .image_paths import is_url
 
@@ -25,7 +24,6 @@ _CHUNK_SIZE = 1024
 class ImageInfo:
     digest: str  # of the file's bytes
     aspect_ratio: float  # width / height
-    fingerprint: bytes
     signature: bytes
     backdrop: bytes  # RGB
     has_alpha: bool
@@ -47,29 +45,12 @@ def scan_images(paths: Sequence[str]) -> tuple[dict[str, ImageInfo], dict[str, s
     return images, errors
 
 
-def find_near_duplicates(images: dict[str, ImageInfo]) -> list[tuple[str, str]]:
+def find_near_duplicates(images: Iterable[ImageInfo]) -> list[tuple[str, str]]:
     """Return the digest pairs of different files that are the same image, re-encoded or resized."""
-    paths = list({info.digest: path for path, info in images.items()}.values())
-    if len(paths) < 2:
-        return []
-    buffer = b"".join(images[path].fingerprint for path in paths)
-    fingerprints = np.frombuffer(buffer, np.uint8).reshape(len(paths), -1)
-    # The Euclidean distance ranks a copy first; the maximum difference ties among white garments.
-    max_distance = fingerprint.FINGERPRINT_TOLERANCE * fingerprints.shape[1] ** 0.5
-    distances, neighbours = KDTree(fingerprints).query(
-        fingerprints, _NEIGHBOUR_COUNT, distance_upper_bound=max_distance, workers=-1
-    )
-    rows, columns = np.nonzero(np.isfinite(distances))
-    index_pairs = zip(rows, neighbours[rows, columns], strict=True)
-    duplicates = []
-    for i, j in sorted({(min(i, j), max(i, j)) for i, j in index_pairs if i != j}):
-        difference = np.abs(fingerprints[i].astype(int) - fingerprints[j]).max()
-        if difference > fingerprint.FINGERPRINT_TOLERANCE:
-            continue
-        first, second = load_image(paths[i], _MIN_LOAD_SIDE), load_image(paths[j], _MIN_LOAD_SIDE)
-        if fingerprint.is_near_duplicate(first, second):
-            duplicates.append((images[paths[i]].digest, images[paths[j]].digest))
-    return duplicates
+    signature_by_digest = {info.digest: info.signature for info in images}
+    digests, signatures = list(signature_by_digest), list(signature_by_digest.values())
+    index_pairs = find_nearest_signatures(signatures, signatures, _NEIGHBOUR_COUNT)
+    return [(digests[i], digests[j]) for i, j in index_pairs if i != j]
 
 
 def _read_image_info(path: str) -> ImageInfo:
@@ -80,12 +61,11 @@ def _read_image_info(path: str) -> ImageInfo:
     image = load_image(path, _MIN_LOAD_SIDE)
     if image.mode == "RGBA" and np.asarray(image)[..., 3].max() < 128:
         raise StyleFlowError(f"{path} is fully transparent. Export it again with its garment.")
-    thumbnail = fingerprint.create_thumbnail(image)
+    thumbnail = create_thumbnail(image)
     _, backdrop = segment_garment(thumbnail)
     return ImageInfo(
         digest=hash_file(path),
         aspect_ratio=image.width / image.height,
-        fingerprint=fingerprint.compute_fingerprint(thumbnail).tobytes(),
         signature=compute_signature(thumbnail),
         backdrop=backdrop.round().astype(np.uint8).tobytes(),
         has_alpha=image.mode == "RGBA",

@@ -1,4 +1,4 @@
-"""Select products and pairs by --seed-categories and --target-categories."""
+"""Select a table's columns, and its products and pairs by category."""
 
 import functools
 import re
@@ -6,8 +6,18 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from ..config.validation import FrozenModel
 from ..errors import StyleFlowError
 from ..text.categories import expand_categories, normalize_category
+
+
+class DataSelection(FrozenModel):
+    columns: tuple[str, ...] = ()
+    """Maps a table's headers to fields: FIELD=HEADER, such as image="Image Src" category=Type."""
+    seed_categories: tuple[str, ...] = ()
+    """The categories to use as seeds. Required for a table of outfits."""
+    target_categories: tuple[str, ...] = ()
+    """The categories to use as targets. Required for a table of outfits."""
 
 
 def select_categories(names: Sequence[str], available: Counter[str], option: str) -> set[str]:

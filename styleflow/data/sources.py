@@ -11,7 +11,12 @@ from . import columns as schemas
 from .outfits import Product, pair_products, read_outfits
 from .pair import Pair, SourceCells
 from .pair_builder import PairBuilder
-from .selection import describe_related_categories, format_categories, select_categories
+from .selection import (
+    DataSelection,
+    describe_related_categories,
+    format_categories,
+    select_categories,
+)
 from .table_reader import Table
 
 BENCHMARK_SIZES = {"FashionVC": 128, "ExpReduced": 224, "FashionTaobao-TB": 512}  # square side
@@ -22,14 +27,12 @@ _Candidate = tuple[Pair, str | None, str | None]
 
 @dataclass
 class PairReader:
-    seed_categories: Sequence[str] = ()
-    target_categories: Sequence[str] = ()
-    columns: Sequence[str] = ()
+    selection: DataSelection
     keep_cells: bool = False
     notes: list[str] = field(default_factory=list)  # how the tables were interpreted
 
     def read_pairs(self, table_paths: Sequence[Path]) -> list[Pair]:
-        tables = schemas.open_source_tables(table_paths, self.columns, self.notes)
+        tables = schemas.open_source_tables(table_paths, self.selection.columns, self.notes)
         outfits = read_outfits(tables, self.notes, self.keep_cells)
         builders = [PairBuilder(table, len(table_paths) > 1) for table in tables]
         candidates = {
@@ -40,7 +43,9 @@ class PairReader:
         product_counts = Counter(
             product.category for lists in outfits.values() for outfit in lists for product in outfit
         )
-        if product_counts and not (self.seed_categories and self.target_categories):
+        if product_counts and not (
+            self.selection.seed_categories and self.selection.target_categories
+        ):
             raise StyleFlowError(
                 f"{tables[min(outfits)].name} lists outfits, so set --seed-categories and "
                 f"--target-categories to some of: {format_categories(product_counts)}."
@@ -119,8 +124,8 @@ class PairReader:
             seed_counts.update(category for _, category, _ in rows if category is not None)
             target_counts.update(category for _, _, category in rows if category is not None)
         options = {
-            "--seed-categories": (self.seed_categories, seed_counts, "seed_category"),
-            "--target-categories": (self.target_categories, target_counts, "category"),
+            "--seed-categories": (self.selection.seed_categories, seed_counts, "seed_category"),
+            "--target-categories": (self.selection.target_categories, target_counts, "category"),
         }
         selections: list[set[str]] = []
         for option, (names, counts, column) in options.items():

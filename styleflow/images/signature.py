@@ -9,7 +9,6 @@ import hashlib
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
 
 _LENGTH = 64
 _DTYPE = np.dtype("<f2")
@@ -30,12 +29,25 @@ def compute_signature(thumbnail: np.ndarray) -> bytes:
     return projection.astype(_DTYPE).tobytes()
 
 
+def find_nearest_signatures(
+    queries: Sequence[bytes], references: Sequence[bytes], count: int
+) -> list[tuple[int, int]]:
+    """Return (query index, reference index) for up to `count` near-duplicates of each query."""
+    from scipy.spatial import KDTree  # a slow import, which most commands do not need
+
+    vectors = _stack_signatures(queries)
+    tolerances = _ABSOLUTE_TOLERANCE + _RELATIVE_TOLERANCE * np.linalg.norm(vectors, axis=1)
+    distances, indices = KDTree(_stack_signatures(references)).query(
+        vectors, range(1, count + 1), distance_upper_bound=tolerances.max(initial=0), workers=-1
+    )
+    rows, columns = np.nonzero(distances < tolerances[:, None])
+    return list(zip(rows.tolist(), indices[rows, columns].tolist(), strict=True))
+
+
 def match_signatures(queries: Sequence[bytes], references: Sequence[bytes]) -> list[bool]:
     """Return whether each of `queries` is a near-duplicate of any of `references`."""
-    query_vectors = _stack_signatures(queries)
-    distances, _ = KDTree(_stack_signatures(references)).query(query_vectors)
-    contrasts = np.linalg.norm(query_vectors, axis=1)
-    return list(distances < _ABSOLUTE_TOLERANCE + _RELATIVE_TOLERANCE * contrasts)
+    matches = dict(find_nearest_signatures(queries, references, 1))
+    return [index in matches for index in range(len(queries))]
 
 
 def _stack_signatures(signatures: Sequence[bytes]) -> np.ndarray:

@@ -4,13 +4,13 @@ import pytest
 import torch
 import transformers
 
-from benchmarks.random_weights import save_alexnet
 from evaluation.__main__ import main
 from evaluation.conditions import Condition
 from evaluation.splits import select_splits
 from styleflow.data.dataset import load_pairs
 from styleflow.text.instructions import DETAIL_LEVELS
 from tests.support.processes import to_argv
+from tests.support.random_weights import save_alexnet
 
 
 @pytest.fixture(scope="session")

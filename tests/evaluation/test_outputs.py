@@ -6,7 +6,6 @@ import sqlite3
 
 import pytest
 
-from benchmarks.suites import ranking
 from evaluation.__main__ import main
 from evaluation.study.ratings import RatingsDatabase
 from styleflow import StyleFlowError
@@ -113,12 +112,6 @@ def test_compare_never_replaces_a_compared_run(oracle_run, directory):
     run = shutil.copytree(oracle_run, directory / "shared-1")
     with expect_refusal(run / "results.json", "is an input"):
         main(to_argv("compare", run, "--shared", "-o", directory, "--overwrite"))
-
-
-@pytest.mark.parametrize("name", ["speed.json", "speed.md", "speed.png"])
-def test_speed_keeps_a_users_file(name, directory, monkeypatch):
-    monkeypatch.setattr(ranking, "_IMAGE_COUNT", 50)
-    assert_requires_overwrite(directory / name, ("speed", "-o", directory, "--suites", "ranking"))
 
 
 def test_study_summary_keeps_the_ratings_and_a_users_file(directory):

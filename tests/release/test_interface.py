@@ -13,6 +13,7 @@ RELEASED_RECIPES = read_json(FIXTURES_DIRECTORY / "interface" / "recipes.json")[
 RELEASED_PARAMETERS = read_json(FIXTURES_DIRECTORY / "interface" / "parameters.json")
 # The changelog has their upgrade step.
 REMOVED_FLAGS = {"--tonal-pairs", "--seeds-as-targets", "--seed-instruction"}
+REMOVED_SUITES = {"catalog", "commands", "encoders", "ranking", "scoring", "table"}
 
 
 def parse_help(text):
@@ -34,7 +35,8 @@ def test_command_has_released_flags(command, capsys, monkeypatch):
         run_command(*command.split(), "--help")
     actual_flags = parse_help(capsys.readouterr().out)
     for flag in RELEASED_FLAGS[command].keys() - REMOVED_FLAGS:
-        assert set(actual_flags[flag]) >= set(RELEASED_FLAGS[command][flag]), flag
+        removed_choices = REMOVED_SUITES if flag == "--suites" else set()
+        assert set(actual_flags[flag]) >= set(RELEASED_FLAGS[command][flag]) - removed_choices, flag
 
 
 @pytest.mark.parametrize("name", RELEASED_RECIPES)

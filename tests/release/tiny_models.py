@@ -1,4 +1,4 @@
-"""Rebuild the tiny FLUX and SigLIP that the fixtures were made with.
+"""Rebuild the tiny FLUX, klein and SigLIP that the fixtures were made with.
 
 Changing a shape or a weight here invalidates the fixtures. The weights come from NumPy's
 `RandomState`, whose stream is frozen, so they do not depend on torch's initialisers.
@@ -12,9 +12,15 @@ import zlib
 
 import huggingface_hub
 import numpy as np
+import tokenizers
 import torch
 import transformers
-from diffusers import AutoencoderKL, FluxTransformer2DModel
+from diffusers import (
+    AutoencoderKL,
+    AutoencoderKLFlux2,
+    Flux2Transformer2DModel,
+    FluxTransformer2DModel,
+)
 
 TEXT_WIDTH = 32
 
@@ -101,6 +107,42 @@ def save_tokenizers(directory):
     vocabulary |= {"<|startoftext|>": 49406, "<|endoftext|>": 49407}
     (directory / "tokenizer" / "vocab.json").write_text(json.dumps(vocabulary), encoding="utf-8")
     (directory / "tokenizer" / "merges.txt").write_text("#version: 0.2\n", encoding="utf-8")
+
+
+def save_tiny_klein(directory):
+    """klein base, with a byte-level tokenizer."""
+    transformer = Flux2Transformer2DModel(
+        num_layers=1,
+        num_single_layers=1,
+        num_attention_heads=1,
+        joint_attention_dim=3 * TEXT_WIDTH,
+        guidance_embeds=False,
+    )
+    qwen_config = transformers.Qwen3Config(
+        vocab_size=300,
+        hidden_size=TEXT_WIDTH,
+        intermediate_size=8,
+        num_hidden_layers=28,
+        num_attention_heads=1,
+        num_key_value_heads=1,
+        head_dim=8,
+        tie_word_embeddings=True,
+    )
+    components = {
+        "transformer": transformer,
+        "vae": AutoencoderKLFlux2(block_out_channels=(32,) * 4, layers_per_block=1),
+        "text_encoder": transformers.Qwen3ForCausalLM(qwen_config),
+    }
+    for name, model in components.items():
+        fill_weights(model).save_pretrained(directory / name)
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    vocabulary = {token: index for index, token in enumerate(alphabet)}
+    tokenizer = transformers.Qwen2Tokenizer(vocab=vocabulary, merges=[])
+    tokenizer.chat_template = "user\n{{ messages[0].content }}\nassistant\n"
+    tokenizer.save_pretrained(directory / "tokenizer")
+    index = {"_class_name": "Flux2KleinPipeline", "is_distilled": False}
+    (directory / "model_index.json").write_text(json.dumps(index), encoding="utf-8")
+    return directory
 
 
 def save_tiny_siglip(directory):

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from tyro.conf import Positional
 
 from styleflow.cli.common import NO_PREFIX, OutputPath, Overwrite
+from styleflow.data.selection import DataSelection
 
 DEFAULT_MODEL = "gpt-6.1-sol"
 
@@ -49,10 +50,5 @@ class EnrichArgs:
     """Process only this split."""
     limit: int | None = None
     """Process only the first LIMIT targets."""
-    columns: tuple[str, ...] = ()
-    """Maps a table's headers to fields: FIELD=HEADER, such as image="Image Src" category=Type."""
-    seed_categories: tuple[str, ...] = ()
-    """The categories to use as seeds. Required for a table of outfits."""
-    target_categories: tuple[str, ...] = ()
-    """The categories to use as targets. Required for a table of outfits."""
+    selection: Annotated[DataSelection, NO_PREFIX] = DataSelection()
     service: Annotated[ServiceArgs, NO_PREFIX] = field(default_factory=ServiceArgs)

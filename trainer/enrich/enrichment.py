@@ -44,13 +44,7 @@ def enrich_pairs(args: EnrichArgs) -> None:
         table = PairsTable()
         if has_cache and table_path.exists():
             table.load(table_path)
-        dataset = load_pairs(
-            args.data,
-            args.seed_categories,
-            args.target_categories,
-            columns=args.columns,
-            keep_cells=True,
-        )
+        dataset = load_pairs(args.data, args.selection, keep_cells=True)
         print(dataset.format_report())
         if not has_cache:
             cache_path.unlink(missing_ok=True)  # a foreign file gets here only with --overwrite
@@ -88,8 +82,8 @@ def _read_source_cells(pair: Pair, digest: str, uses_vlm: bool) -> EnrichedPair:
     for name in ("template", "seed_category", "name", *(["instruction"] if uses_vlm else [])):
         if text := source.fields.get(name):
             extra_cells[name] = text
-    doubt = "" if pair.medium else "its row has no category, or no colour or fit"
-    return EnrichedPair(pair, digest, cells, extra_cells, cells | {"doubt": doubt})
+    review_reason = "" if pair.medium else "its row has no category, or no colour or fit"
+    return EnrichedPair(pair, digest, cells, extra_cells, cells | {"doubt": review_reason})
 
 
 def _describe_targets(client: VlmClient, pairs: list[EnrichedPair]) -> None:

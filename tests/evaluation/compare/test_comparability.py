@@ -7,7 +7,6 @@ import pytest
 import torch
 import transformers
 
-from benchmarks.random_weights import save_inception
 from evaluation.__main__ import main
 from styleflow import StyleFlowError
 from tests.evaluation.helpers import (
@@ -17,6 +16,7 @@ from tests.evaluation.helpers import (
     read_summary,
 )
 from tests.support.processes import to_argv
+from tests.support.random_weights import save_inception
 from tests.support.synthetic_data import write_table
 
 
@@ -55,7 +55,8 @@ def test_fid_resize_is_recorded_and_compared(score_rows, fid_flags):
     released = read_results(default)  # the first release antialiased, and did not record it
     del released["protocol"]["fid_resize"], released["weight_digests"]
     write_results(default, released)
-    main(to_argv("compare", default, antialiased))
+    with pytest.raises(StyleFlowError, match="fid_resize is not recorded and antialias. Rerun"):
+        main(to_argv("compare", default, antialiased))
 
 
 def test_fid_reference_images_are_compared(rows, score_rows, fid_flags, directory):

@@ -13,12 +13,12 @@ lazy import open_clip
 lazy from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 lazy from torchmetrics.image import FrechetInceptionDistance, KernelInceptionDistance
 
-from benchmarks.random_weights import save_inception
 from evaluation.config import ScoringConfig
 from evaluation.metrics import backbones
 from evaluation.metrics.functional import compute_fid, compute_kid
 from styleflow import StyleFlowError
 from styleflow.scoring.siglip import SiglipEncoder
+from tests.support.random_weights import save_inception
 from tests.support.synthetic_data import COLOURS, create_garment_image
 
 CPU = torch.device("cpu")

@@ -4,6 +4,7 @@ import pytest
 
 from styleflow import StyleFlowError
 from styleflow.data.dataset import load_pairs
+from styleflow.data.selection import DataSelection
 from tests.support.synthetic_data import create_benchmark, create_pair_rows, write_table
 
 CSV_DIALECTS = {
@@ -112,9 +113,8 @@ def test_outfit_products_are_paired_by_category(directory):
         for index, row in enumerate(rows)
         for column, category in (("seed", "Tops"), ("target", row["category"]))
     ]
-    pairs = load_pairs(
-        [write_table(directory / "products.csv", products)], ["Skirt"], ["tops"]
-    ).pairs
+    selection = DataSelection(seed_categories=["Skirt"], target_categories=["tops"])
+    pairs = load_pairs([write_table(directory / "products.csv", products)], selection).pairs
     assert [pair.target for pair in pairs] == [str(directory / row["seed"]) for row in rows[4:]]
     assert pairs[0].category == "top"
     assert pairs[0].medium == "Generate an image of red Tops"

@@ -13,6 +13,7 @@ from PIL import Image
 from styleflow import StyleFlowError
 from styleflow.data.dataset import load_pairs
 from styleflow.data.image_paths import ImageResolver, format_path_cell
+from styleflow.data.selection import DataSelection
 from styleflow.data.table_reader import read_list
 from tests.support.synthetic_data import create_benchmark, create_garment_image
 
@@ -30,8 +31,13 @@ def write_text(path, text, encoding="utf-8"):
     return path
 
 
+def load_selection(paths, seeds=(), targets=(), columns=(), **options):
+    selection = DataSelection(seed_categories=seeds, target_categories=targets, columns=columns)
+    return load_pairs(paths, selection, **options)
+
+
 def load_text(directory, text, *categories, **options):
-    return load_pairs([write_text(directory / "pairs.csv", text)], *categories, **options)
+    return load_selection([write_text(directory / "pairs.csv", text)], *categories, **options)
 
 
 def list_names(dataset):
@@ -45,7 +51,7 @@ def list_names(dataset):
 )
 def test_text_encodings_are_read(directory, filename, encoding, delimiter):
     text = f"seed,target,instruction\r\na.jpg,b.jpg,{INSTRUCTION}\r\n".replace(",", delimiter)
-    [pair] = load_pairs([write_text(directory / filename, text, encoding)]).pairs
+    [pair] = load_selection([write_text(directory / filename, text, encoding)]).pairs
     assert pair.high == INSTRUCTION
 
 
@@ -61,7 +67,7 @@ def test_workbook_sheets_are_joined_with_numeric_ids_and_merged_cells(directory)
         outfits.write_column("B1", ["SKU", "17", "18", "19"])
         outfits.write_column("A1", ["Outfit", 1])
         outfits.merge_range("A3:A4", "1")
-    dataset = load_pairs([directory / "shop.xlsx"], ["top"], ["skirt"])
+    dataset = load_selection([directory / "shop.xlsx"], ["top"], ["skirt"])
     assert list_names(dataset) == ["ab", "ac"]
     assert dataset.pairs[0].high == INSTRUCTION
     assert 'sheet "Notes" has no column' in dataset.format_report()
@@ -69,7 +75,7 @@ def test_workbook_sheets_are_joined_with_numeric_ids_and_merged_cells(directory)
 
 def test_corrupt_workbook_is_rejected(directory):
     with pytest.raises(StyleFlowError, match="a.xlsx cannot be read as a workbook"):
-        load_pairs([write_text(directory / "a.xlsx", "seed,target")])
+        load_selection([write_text(directory / "a.xlsx", "seed,target")])
 
 
 def test_multiline_cell_with_commas_is_read(directory):
@@ -83,7 +89,7 @@ def test_id_is_not_an_attribute(directory):
     assert dataset.pairs[0].get_instructions() == {}
     assert "not used: category_id, color_id." in dataset.format_report()
     row = {"seed": "a.jpg", "target": "b.jpg", "category": "skirt", "category_id": 17, "color": 9}
-    [pair] = load_pairs([write_text(directory / "a.jsonl", json.dumps(row))]).pairs
+    [pair] = load_selection([write_text(directory / "a.jsonl", json.dumps(row))]).pairs
     assert (pair.low, pair.medium) == ("Generate an image of a skirt", "")
 
 
@@ -154,7 +160,7 @@ def test_shop_export_is_mapped_and_joined_to_outfits(directory):
     outfits = write_text(directory / "looks.csv", "Look,Piece\n1,tee\n1,skirt\n1,deleted\n")
     columns = ["image=Image Src", "category=Type", "instruction=Body (HTML)"]
     columns += ["outfit=Look", "product=Piece"]
-    dataset = load_pairs([products, outfits], ["top"], ["skirt"], columns=columns)
+    dataset = load_selection([products, outfits], ["top"], ["skirt"], columns=columns)
     assert list_names(dataset) == ["ab"]
     assert (dataset.pairs[0].category, dataset.pairs[0].high) == ("skirt", "Navy & red")
     assert '(first: "deleted", row 4)' in dataset.format_report()
@@ -171,12 +177,14 @@ def test_invalid_mapping_is_rejected(directory, entry, expected_error):
 
 def test_benchmark_table_is_read_alone(directory):
     root = create_benchmark(directory / "FashionVC", train=2, valid=0, test=2)
-    assert load_pairs([root / "files" / "test.csv"]).pairs == load_pairs([root]).get_split("test")
+    assert load_selection([root / "files" / "test.csv"]).pairs == load_selection([root]).get_split(
+        "test"
+    )
 
 
 def test_user_table_may_be_named_split_jsonl(directory):
     row = {"seed": "a.jpg", "target": "b.jpg", "split": "train"}
-    assert list_names(load_pairs([write_text(directory / "split.jsonl", json.dumps(row))])) == [
+    assert list_names(load_selection([write_text(directory / "split.jsonl", json.dumps(row))])) == [
         "ab"
     ]
 
@@ -184,7 +192,9 @@ def test_user_table_may_be_named_split_jsonl(directory):
 def test_saved_pairs_are_not_filtered_or_mapped_again(directory):
     dataset = load_text(directory, "seed,target,category\na.jpg,b.jpg,blouse\n")
     dataset.save(directory / "run" / "split.jsonl")
-    [pair] = load_pairs([directory / "run"], ["skirt"], ["blouse"], columns=["category=Type"]).pairs
+    [pair] = load_selection(
+        [directory / "run"], ["skirt"], ["blouse"], columns=["category=Type"]
+    ).pairs
     assert pair.get_instructions() == dataset.pairs[0].get_instructions()
 
 
@@ -198,7 +208,7 @@ def test_name_matches_its_file_in_any_case_or_unicode_form(directory):
 def test_file_name_that_is_not_utf8_is_found_and_saved(directory):
     path = str((directory / "b.jpg").rename(directory / os.fsdecode(b"cr\xeape.jpg")))
     load_text(directory, "seed,target\na.jpg,crêpe.jpg\n").save(directory / "split.jsonl")
-    assert load_pairs([directory]).pairs[0].target == path
+    assert load_selection([directory]).pairs[0].target == path
     assert ImageResolver(directory).resolve_cell(format_path_cell(path)) == path
 
 
@@ -258,7 +268,7 @@ def load_shop(directory, product_ids, member_ids):
         write_text(directory / "products.csv", products.format(*product_ids)),
         write_text(directory / "looks.csv", "outfit,product_id\n1,{}\n1,{}\n".format(*member_ids)),
     ]
-    return load_pairs(paths, ["top"], ["skirt"])
+    return load_selection(paths, ["top"], ["skirt"])
 
 
 @pytest.mark.parametrize("member_ids", [(17, 4170), ("00017", "04170"), ("17.00", '"4,170"')])
@@ -289,8 +299,8 @@ def test_category_in_two_unicode_forms_is_listed_once(directory):
 def test_saved_pairs_are_found_after_a_parent_directory_is_renamed(directory, tmp_path):
     load_text(directory, "seed,target\na.jpg,b.jpg\n").save(directory / "run" / "split.jsonl")
     renamed = directory.rename(tmp_path / "renamed")
-    [pair] = load_pairs([renamed / "run"]).pairs
+    [pair] = load_selection([renamed / "run"]).pairs
     assert (pair.seed, pair.target) == (str(renamed / "a.jpg"), str(renamed / "b.jpg"))
     shutil.copy(renamed / "c.jpg", renamed / "b.jpg")
     with pytest.raises(StyleFlowError, match="Pass the data's new path"):
-        load_pairs([renamed / "run"])
+        load_selection([renamed / "run"])

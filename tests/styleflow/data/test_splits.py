@@ -52,7 +52,7 @@ def test_recompressed_copies_match_and_different_white_garments_do_not(directory
         frozenset(images[str(directory / f"{index}.{suffix}")].digest for suffix in ("png", "jpg"))
         for index in range(12)
     }
-    assert set(map(frozenset, find_near_duplicates(images))) == expected
+    assert set(map(frozenset, find_near_duplicates(images.values()))) == expected
 
 
 @pytest.mark.parametrize("names", [("train", "test"), ("shop_Training", "shop_Testing")])
