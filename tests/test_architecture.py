@@ -22,7 +22,7 @@ OPTIONAL_IMPORTS = {"pillow_heif", "python_calamine"}
 # The packages and modules of `styleflow`, lowest first. Each imports only those before it.
 LAYERS = (
     "errors batching examples config storage text images metadata html_pages runtime adapter "
-    "models sampling data cutout scoring catalog board tasks generator pipeline cli __main__"
+    "models sampling data scoring cutout catalog board tasks generator pipeline cli __main__"
 ).split()
 
 

@@ -1,7 +1,7 @@
 """Segment a garment from the uniform backdrop of a product image."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 
 def segment_garment(pixels: np.ndarray, threshold: int = 12) -> tuple[np.ndarray, np.ndarray]:
@@ -15,6 +15,20 @@ def compute_garment_colour(image: Image.Image) -> np.ndarray:
     pixels = np.asarray(image.convert("RGB").resize((48, 64), Image.Resampling.BILINEAR))
     mask, backdrop = segment_garment(pixels)
     return np.median(pixels[mask], axis=0) if mask.any() else backdrop
+
+
+def extract_garment(image: Image.Image) -> Image.Image | None:
+    """Return `segment_garment`'s garment as cropped RGBA, or None if the backdrop is not plain."""
+    from scipy import ndimage  # a slow import, which the other functions do not need
+
+    foreground = ndimage.binary_opening(segment_garment(np.asarray(image), threshold=6)[0])
+    # Only parts of a white garment differ from the backdrop, so fill the area that they enclose.
+    mask = ndimage.binary_erosion(fill_enclosed_area(foreground))
+    if not 0.02 < mask.mean() < 0.8:
+        return None
+    alpha, garment = Image.fromarray(mask).convert("L"), image.copy()
+    garment.putalpha(alpha.filter(ImageFilter.GaussianBlur(0.8)))
+    return garment.crop(alpha.getbbox())
 
 
 def fill_enclosed_area(mask: np.ndarray) -> np.ndarray:

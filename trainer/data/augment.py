@@ -1,19 +1,18 @@
 """Augment a studio image of a seed, so that it resembles a retailer's image or a phone's."""
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
-from scipy import ndimage
+from PIL import Image, ImageDraw, ImageOps
 
 from styleflow.config.sizes import Size
 from styleflow.images.preprocessing import Colour, resize_and_pad
-from styleflow.images.segmentation import fill_enclosed_area, segment_garment
+from styleflow.images.segmentation import extract_garment
 
 
 def augment_seed(
     image: Image.Image, size: Size, backdrop: Colour, rng: np.random.Generator
 ) -> Image.Image:
     """Mirror, scale and rotate the garment, on a plain, white or cluttered backdrop."""
-    garment = _extract_garment(resize_and_pad(image, (2 * size[0], 2 * size[1]), backdrop))
+    garment = extract_garment(resize_and_pad(image, (2 * size[0], 2 * size[1]), backdrop))
     if garment is None:  # no plain backdrop to replace
         return ImageOps.mirror(resize_and_pad(image, size, backdrop))
     if rng.random() < 0.5:
@@ -27,17 +26,6 @@ def augment_seed(
     left, top = (np.subtract(size, garment.size) * rng.uniform(0.25, 0.75, 2)).astype(int)
     canvas.paste(garment, (left, top), garment)
     return canvas
-
-
-def _extract_garment(image: Image.Image) -> Image.Image | None:
-    foreground = ndimage.binary_opening(segment_garment(np.asarray(image), threshold=6)[0])
-    # Only parts of a white garment differ from the backdrop, so fill the area that they enclose.
-    mask = ndimage.binary_erosion(fill_enclosed_area(foreground))
-    if not 0.02 < mask.mean() < 0.8:
-        return None
-    alpha = Image.fromarray(mask).convert("L")
-    image.putalpha(alpha.filter(ImageFilter.GaussianBlur(0.8)))
-    return image.crop(alpha.getbbox())
 
 
 def _generate_cluttered_backdrop(size: Size, rng: np.random.Generator) -> Image.Image:
