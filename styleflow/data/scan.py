@@ -16,6 +16,8 @@ from ..storage.hashing import hash_file
 from .image_paths import is_url
 
 _NEIGHBOUR_COUNT = 4
+# Wider than match_signatures', so that a split never separates what the evaluation would match.
+_TOLERANCE = 0.05
 _MIN_LOAD_SIDE = 256
 _CHUNK_SIZE = 1024
 
@@ -49,7 +51,7 @@ def find_near_duplicates(images: Iterable[ImageInfo]) -> list[tuple[str, str]]:
     """Return the digest pairs of different files that are the same image, re-encoded or resized."""
     signature_by_digest = {info.digest: info.signature for info in images}
     digests, signatures = list(signature_by_digest), list(signature_by_digest.values())
-    index_pairs = find_nearest_signatures(signatures, signatures, _NEIGHBOUR_COUNT)
+    index_pairs = find_nearest_signatures(signatures, signatures, _NEIGHBOUR_COUNT, _TOLERANCE)
     return [(digests[i], digests[j]) for i, j in index_pairs if i != j]
 
 

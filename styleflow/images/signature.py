@@ -30,13 +30,13 @@ def compute_signature(thumbnail: np.ndarray) -> bytes:
 
 
 def find_nearest_signatures(
-    queries: Sequence[bytes], references: Sequence[bytes], count: int
+    queries: Sequence[bytes], references: Sequence[bytes], count: int, relative_tolerance: float
 ) -> list[tuple[int, int]]:
     """Return (query index, reference index) for up to `count` near-duplicates of each query."""
     from scipy.spatial import KDTree  # a slow import, which most commands do not need
 
     vectors = _stack_signatures(queries)
-    tolerances = _ABSOLUTE_TOLERANCE + _RELATIVE_TOLERANCE * np.linalg.norm(vectors, axis=1)
+    tolerances = _ABSOLUTE_TOLERANCE + relative_tolerance * np.linalg.norm(vectors, axis=1)
     distances, indices = KDTree(_stack_signatures(references)).query(
         vectors, range(1, count + 1), distance_upper_bound=tolerances.max(initial=0), workers=-1
     )
@@ -46,7 +46,7 @@ def find_nearest_signatures(
 
 def match_signatures(queries: Sequence[bytes], references: Sequence[bytes]) -> list[bool]:
     """Return whether each of `queries` is a near-duplicate of any of `references`."""
-    matches = dict(find_nearest_signatures(queries, references, 1))
+    matches = dict(find_nearest_signatures(queries, references, 1, _RELATIVE_TOLERANCE))
     return [index in matches for index in range(len(queries))]
 
 
