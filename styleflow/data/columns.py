@@ -37,7 +37,7 @@ _ALIASES: dict[str, Sequence[str]] = {name: (name, f"{name}_id") for name in _ID
     "fit": ("fit", "cut"),
 }
 _KEY_FIELDS = ("id", "outfit", "product", "group", "split")
-_SCIENTIFIC_NOTATION = re.compile(r"\d[.,]\d+[Ee]\+\d+")
+_SCIENTIFIC_NOTATION = re.compile(r"(\d)[.,](\d+)[Ee]\+(\d+)")
 
 
 def read_table(
@@ -90,13 +90,8 @@ def iterate_clean_rows(table: Table) -> Iterator[Row]:
         for name, text in row.fields.items():
             if text.lower() in reader.PLACEHOLDERS:
                 row.fields[name] = ""
-            elif name in _KEY_FIELDS and _SCIENTIFIC_NOTATION.fullmatch(text):
-                raise StyleFlowError(
-                    f'{row.location}: the {name} "{text}" is a long id that a spreadsheet has '
-                    "rounded. Export the table again, with that column formatted as Text."
-                )
-            elif name in _KEY_FIELDS:  # a numeric column with an empty cell is exported as 17.0
-                row.fields[name] = re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text))
+            elif name in _KEY_FIELDS:
+                row.fields[name] = _normalize_key(text, row)
         yield row
 
 
@@ -107,6 +102,19 @@ def get_unused_cells(table: Table, row: Row) -> dict[str, str]:
         for index, (header, cell) in enumerate(zip(table.headers, row.cells, strict=True))
         if header and index not in used_indices
     }
+
+
+def _normalize_key(text: str, row: Row) -> str:
+    """Undo a numeric column's export format, such as 17.0 or 1.70E+01."""
+    if match := _SCIENTIFIC_NOTATION.fullmatch(text):
+        digits, digit_count = match[1] + match[2], int(match[3]) + 1
+        if len(digits) < digit_count:
+            raise StyleFlowError(
+                f'{row.location}: "{text}" is a long id that a spreadsheet has rounded. '
+                "Export the table again, with that column formatted as Text."
+            )
+        return text if digits[digit_count:].strip("0") else digits[:digit_count]
+    return re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text))
 
 
 class _HtmlTextParser(HTMLParser):

@@ -21,7 +21,7 @@ _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
 PLACEHOLDERS = frozenset(
     r"n/a n.a. na <na> nan null (null) none nil undefined tbd (blank) - -- --- – — ? \n "
-    "#n/a #na #ref! #value! #name? #null! #num! #div/0!".split()
+    "#n/a #na #ref! #value! #name? #null! #num! #div/0! ```".split()
 )
 _INVISIBLE_CHARACTERS = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 

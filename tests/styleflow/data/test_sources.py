@@ -252,7 +252,7 @@ def test_list_has_every_labelled_sheet_and_no_placeholder(directory, caplog):
     }
     assert read_list(write_workbook(directory / "a.xlsx", sheets)) == ["a skirt", "boots"]
     assert 'sheet "Notes" has no column "instruction"' in caplog.text
-    table = write_text(directory / "a.csv", "instruction,notes\njeans,x\nN/A,y\n-,z\n")
+    table = write_text(directory / "a.csv", "instruction,notes\njeans,x\nN/A,y\n-,z\n```\n")
     assert read_list(table) == ["jeans"]
 
 
@@ -271,7 +271,7 @@ def load_shop(directory, product_ids, member_ids):
     return load_selection(paths, ["top"], ["skirt"])
 
 
-@pytest.mark.parametrize("member_ids", [(17, 4170), ("00017", "04170"), ("17.00", '"4,170"')])
+@pytest.mark.parametrize("member_ids", [(17, 4170), ("1.70E+01", "04170"), ("17.00", '"4,170"')])
 def test_shop_export_joins_on_id_in_any_number_format_and_uses_name(directory, member_ids):
     [pair] = load_shop(directory, (17, 4170), member_ids).pairs
     assert (pair.target, pair.high) == (str(directory / "b.jpg"), "Mia midi skirt")
