@@ -12,8 +12,8 @@ from styleflow.catalog.search import compute_ranks, find_nearest
 from styleflow.data.pair import Pair
 from styleflow.images.io import list_image_files
 from styleflow.metadata.png import find_metadata
+from styleflow.models.siglip import SIGLIP_MODEL_ID
 from styleflow.scoring.compatibility import get_packaged_head
-from styleflow.scoring.siglip import SIGLIP_MODEL_ID
 from styleflow.text.categories import get_silhouette
 
 from .conditions import Condition

@@ -22,7 +22,7 @@ OPTIONAL_IMPORTS = {"pillow_heif", "python_calamine"}
 # The packages and modules of `styleflow`, lowest first. Each imports only those before it.
 LAYERS = (
     "errors batching examples config storage text images metadata html_pages runtime adapter "
-    "models sampling data scoring cutout catalog board tasks generator pipeline cli __main__"
+    "models sampling data cutout scoring catalog board tasks generator pipeline cli __main__"
 ).split()
 
 
@@ -97,7 +97,7 @@ def test_nodes_import_only_packages_that_comfyui_installs(import_graph):
         module = pending.pop()
         reachable.add(module)
         pending += import_graph.get(module, set()) - reachable
-    assert "styleflow.scoring.siglip" in reachable
+    assert "styleflow.models.siglip" in reachable
     third_party = get_top_level_names(reachable) - PACKAGES - sys.stdlib_module_names
     assert third_party - COMFYUI_MODULES - COMFYUI_REQUIREMENTS == OPTIONAL_IMPORTS
 

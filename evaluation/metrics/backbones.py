@@ -18,7 +18,7 @@ lazy from torchmetrics.image.fid import NoTrainInceptionV3
 
 from styleflow.errors import StyleFlowError
 from styleflow.images.tensors import images_to_tensor
-from styleflow.scoring.siglip import SiglipEncoder
+from styleflow.models.siglip import SiglipEncoder
 from styleflow.storage.hashing import hash_file
 
 from ..config import ScoringConfig

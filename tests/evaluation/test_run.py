@@ -12,7 +12,7 @@ from evaluation.__main__ import main
 from evaluation.metrics import features
 from evaluation.metrics.backbones import LpipsNetwork
 from styleflow import StyleFlowError
-from styleflow.scoring.siglip import SiglipEncoder
+from styleflow.models.siglip import SiglipEncoder
 from tests.evaluation.helpers import create_test_rows, read_summary
 from tests.support.paths import REPOSITORY_ROOT
 from tests.support.processes import (

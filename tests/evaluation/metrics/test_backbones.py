@@ -17,7 +17,7 @@ from evaluation.config import ScoringConfig
 from evaluation.metrics import backbones
 from evaluation.metrics.functional import compute_fid, compute_kid
 from styleflow import StyleFlowError
-from styleflow.scoring.siglip import SiglipEncoder
+from styleflow.models.siglip import SiglipEncoder
 from tests.support.random_weights import save_inception
 from tests.support.synthetic_data import COLOURS, create_garment_image
 
