@@ -19,6 +19,7 @@ from .generator import GenerationRequest, ImageGenerator
 from .images import preprocessing
 from .images.io import ImageInput, get_image_name
 from .images.output import save_image
+from .metadata.instruction import read_stored_instruction
 from .metadata.png import ImageMetadata, read_metadata
 from .models.registry import resolve_model_for_inference
 from .runtime.devices import select_device
@@ -26,13 +27,11 @@ from .scoring.compatibility import GarmentScorer
 from .storage.hashing import hash_pixels, hash_values
 from .tasks.cells import CellGenerator
 from .tasks.explore import ExploreRequest, ExploreResult, run_exploration
-from .tasks.finish import get_finish_template, read_instruction
+from .tasks.finish import apply_finish_defaults, get_finish_template, read_instruction
 from .tasks.grid_directory import GridDirectory
 from .tasks.outfit import OutfitResult, OutfitRunner
 from .tasks.outfit_request import OutfitRequest
 from .text.interpretation import Interpreter
-
-_MAX_REFERENCES = 3  # besides the seed
 
 
 class StyleFlow:
@@ -93,16 +92,11 @@ class StyleFlow:
         inputs = {"seeds": seeds, "instructions": instructions, "masks": masks}
         inputs |= {"start": start, "redraw": redraw}
         columns = {name: _as_list(value) for name, value in inputs.items()}
-        needs_instruction = (
-            self.config.prompt_template and not self.generator.provenance["adapter_digest"]
-        )
-        if needs_instruction and "" in columns["instructions"]:
-            raise StyleFlowError("An instruction is empty. Without an adapter, name the garment.")
         row_count = broadcast_batch_size(**{name: len(column) for name, column in columns.items()})
         broadcast_batch_size(count=count * row_count)
         reference_images = self._prepare_references(_as_list(references), parsed)
         requests: list[GenerationRequest] = []
-        interpreter = Interpreter(self.config, self.scorer.classify, parsed.cfg)
+        interpreter = Interpreter(self.config, self.scorer.classify, parsed.cfg, self._has_adapter)
         seed_key = None
         for index in range(row_count):
             row = {name: column[index % len(column)] for name, column in columns.items()}
@@ -110,7 +104,10 @@ class StyleFlow:
                 seed_key = id(row["seeds"]), id(row["masks"])
                 seed = self.prepare(row["seeds"], row["masks"], size, parsed.reference_size)
             seed_name = Path(get_image_name(row["seeds"], "")).name
-            interpretation = interpreter.interpret(row["instructions"], seed)
+            text = row["instructions"]
+            if text == "" and row["start"] is not None:
+                text = read_stored_instruction(row["start"])
+            interpretation = interpreter.interpret(text, seed)
             request = GenerationRequest(seed, interpretation.instruction, 0, seed_name, size=size)
             request.options = interpretation.update_options(parsed)
             request.references = reference_images
@@ -134,12 +131,10 @@ class StyleFlow:
 
         `instructions` default to those stored in the drafts. `options` are as in `generate`.
         """
-        template = get_finish_template(
-            self.generator.family, bool(self.generator.provenance["adapter_digest"])
-        )
+        template = get_finish_template(self.generator.family, self._has_adapter)
         if instructions is None:
             instructions = [read_instruction(image) for image in _as_list(images)]
-        options["prompt_template"] = options.get("prompt_template") or template
+        options = apply_finish_defaults(options, template)
         return self.generate(images, instructions, noise_seed, **options)  # type: ignore[arg-type]
 
     def explore(
@@ -231,9 +226,7 @@ class StyleFlow:
         if metadata.reference_digests:
             raise StyleFlowError(f"{picture} has further references. Use generate with them.")
         keys = {"adapter_digest", "strength"}
-        if (
-            not self.generator.family.spec.has_seed_columns
-        ):  # its variants share adapters, or have none
+        if self.generator.family.spec.has_variants:  # they share adapters, or have none
             keys.add("model")
         if not metadata.model_dump(include=keys).items() <= self.generator.provenance.items():
             raise StyleFlowError(
@@ -269,6 +262,10 @@ class StyleFlow:
     def scorer(self) -> GarmentScorer:
         return GarmentScorer(self.generator.sampler.device)
 
+    @property
+    def _has_adapter(self) -> bool:
+        return bool(self.generator.provenance["adapter_digest"])
+
     def create_cell_generator(self, options: SamplingOptions) -> CellGenerator:
         self.generator.check_options(
             options, options.size or self.config.default_size, has_start=False
@@ -284,9 +281,7 @@ class StyleFlow:
 
     def create_file_finisher(self) -> Callable[[Path], Path]:
         """Raise if this model cannot finish drafts."""
-        get_finish_template(
-            self.generator.family, bool(self.generator.provenance["adapter_digest"])
-        )
+        get_finish_template(self.generator.family, self._has_adapter)
         return self._finish_file
 
     def _generate_cells(
@@ -308,11 +303,11 @@ class StyleFlow:
     def _prepare_references(
         self, references: list[ImageInput], options: SamplingOptions
     ) -> list[Image.Image]:
-        max_count = 0 if self.generator.family.spec.has_seed_columns else _MAX_REFERENCES
+        max_count = self.generator.family.spec.max_references
         if len(references) > max_count:
             raise StyleFlowError(
                 f"references has {len(references)} images, and {self.config.base} takes at most "
-                f"{max_count} besides the seed. klein takes {_MAX_REFERENCES}."
+                f"{max_count} besides the seed. Only klein takes references."
             )
         sizes = options.size, options.reference_size
         return [self.prepare(reference, None, *sizes) for reference in references]

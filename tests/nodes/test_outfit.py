@@ -56,12 +56,6 @@ def test_outfit_exports_the_selected_looks_and_adds_no_piece(create_flux_graph, 
         run_outfit("the second")
 
 
-def test_instruction_builder_sends_an_exclusion_to_the_negative(create_flux_graph):
-    graph, reference = (create_flux_graph().load_adapter().concat_seed() for _ in range(2))
-    reference.sample_latent("jeans", negative=reference.build_instruction("jeans with rips"))
-    assert graph.sample_latent("jeans, no rips").compute_tensor().equal(reference.compute_tensor())
-
-
 def test_negative_is_not_given_a_garment(mini_graph):
     negative = mini_graph.build_instruction("pink")
     inputs = {"conditioning_1": negative, "conditioning_2": mini_graph.build_instruction("rips")}

@@ -46,10 +46,10 @@ def test_image_does_not_depend_on_its_batch(flux_pipeline):
     assert max_pixel_diff(batch[2], skirt) <= 1
 
 
-def test_progress_counts_all_batches_when_negatives_differ(flux_pipeline):
+def test_progress_counts_all_batches_when_negatives_differ(mini_pipeline):
     updates = []
     instructions = ["jeans", "jeans with no rips"]
-    flux_pipeline.generate(
+    mini_pipeline.generate(
         SEED_PATH, instructions, steps=2, on_progress=lambda *update: updates.append(update)
     )
     assert updates == [(1, 4), (2, 4), (3, 4), (4, 4)]
