@@ -10,7 +10,9 @@ from styleflow import StyleFlow
 from styleflow.cli import generate
 from styleflow.config.options import SamplingOptions, resolve_options
 from styleflow.generator import GenerationRequest
-from tests.support.graphs import OTHER_SEED_NAME
+from styleflow.metadata.instruction import read_stored_instruction
+from styleflow.text.colours import replace_colour
+from tests.support.graphs import OTHER_SEED_NAME, ProbeGraph
 from tests.support.paths import EXAMPLES_DIRECTORY, OTHER_SEED_PATH, SEED_PATH
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import max_pixel_diff
@@ -147,3 +149,18 @@ def test_noise_mask_matches_pipeline(flux_graph, flux_pipeline):
         actual, pipeline.generator.sampler.sample(inputs, params), atol=1e-4, rtol=0
     )
     torch.testing.assert_close(actual[:, :, :8], start_latents[:, :, :8], atol=1e-4, rtol=0)
+
+
+def test_save_image_keeps_the_instruction_of_a_derived_image(comfyui):
+    """In the second run, Load Garment is cached."""
+    pick_name = "picks/jeans.png"
+    instruction = read_stored_instruction(EXAMPLES_DIRECTORY / pick_name)
+    for colour in ("red", "olive"):
+        graph = ProbeGraph(comfyui)
+        image = graph.load_garment(f"examples/{pick_name}")[0]
+        recoloured = graph.add_node("StyleFlowRecolour", image=image, colour=colour)[0]
+        graph.add_node("SaveImage", images=recoloured, filename_prefix=f"derived/{colour}")
+        comfyui.run_graph(graph)
+        [path] = comfyui.base_directory.glob(f"output/derived/{colour}_*.png")
+        assert colour in read_stored_instruction(path)
+        assert read_stored_instruction(path) == replace_colour(instruction, colour)
