@@ -39,4 +39,5 @@ def apply_variant_defaults(config: AdapterConfig, is_distilled: bool) -> Adapter
     """A config describes klein base. The distilled variant takes 4 steps without guidance."""
     if is_distilled and config.distilled:
         raise StyleFlowError("The adapter and klein are both distilled. Use it with klein base.")
-    return DistilledKleinConfig(**dict(config, steps=4, cfg=1.0)) if is_distilled else config
+    fields = dict(config, steps=4, cfg=1.0)
+    return DistilledKleinConfig.model_validate(fields) if is_distilled else config

@@ -205,11 +205,12 @@ def test_9b_model_is_named_with_its_licence(full_size_configs, monkeypatch, capl
     assert "Non-Commercial" in family.spec.license
 
 
-def test_negative_is_encoded_without_the_template(klein_pipeline, monkeypatch):
-    prompts, tokenizer = [], klein_pipeline.generator.text_encoder.tokenizer
+def test_negative_is_encoded_without_the_template(klein_base_directory):
+    pipeline = StyleFlow.load(klein_base_directory, device="cpu")
+    prompts, tokenizer = [], pipeline.generator.text_encoder.tokenizer
     recorder = SimpleNamespace(encode=lambda text: prompts.append(text) or tokenizer.encode(text))
-    monkeypatch.setattr(klein_pipeline.generator.text_encoder, "tokenizer", recorder)
-    klein_pipeline.generate(SEED_PATH, "a skirt", size=SIZE, steps=1, negative="blurry")
+    pipeline.generator.text_encoder.tokenizer = recorder
+    pipeline.generate(SEED_PATH, "a skirt", size=SIZE, steps=1, negative="blurry")
     assert any("user\nblurry<|im_end|>" in prompt for prompt in prompts)
 
 
