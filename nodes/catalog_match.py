@@ -4,7 +4,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..styleflow.images.tensors import tensor_to_images
-from .comfyui.catalog import open_catalog
+from .comfyui.catalog import define_score_input, open_catalog
 from .product_sheet import ProductSheet, define_search_inputs, define_search_outputs
 from .widgets import CATEGORY, UncachedNode
 
@@ -12,24 +12,28 @@ from .widgets import CATEGORY, UncachedNode
 class CatalogMatch(UncachedNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        tooltip = "List only products of the image's kind and colour."
         return io.Schema(
             node_id="StyleFlowCatalogMatch",
             display_name="Catalog Match",
             category=CATEGORY,
-            description="Finds the products in a directory that are most similar to an image.",
+            description="Finds the products in a catalogue that are most similar to an image.",
             inputs=[
                 io.Image.Input("image", tooltip="The query image, or a batch."),
                 *define_search_inputs(),
+                io.Boolean.Input("close_only", default=True, optional=True, tooltip=tooltip),
+                define_score_input(),
             ],
             outputs=define_search_outputs(),
         )
 
     @classmethod
-    def execute(cls, image: Tensor, folder: str, count: int) -> io.NodeOutput:
-        catalog, queries = open_catalog(folder, "folder"), tensor_to_images(image)
+    def execute(
+        cls, image: Tensor, folder: str, count: int, close_only: bool = True, score: str = ""
+    ) -> io.NodeOutput:
+        catalog, queries = open_catalog(folder, "folder", score), tensor_to_images(image)
         sheet = ProductSheet(queries[0].size)
         for query in queries:
-            sheet.start_row(query)
-            for match in catalog.match(query, count):
-                sheet.add_result(match)
+            matches = catalog.match(query, count)
+            sheet.add_row(query, [[match] for match in matches if match.is_close or not close_only])
         return sheet.create_output(catalog)

@@ -1,22 +1,27 @@
 """The inputs and outputs that Catalog Match and Goes With share."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from comfy_api.latest import io
 from PIL import Image
 
-from ..styleflow.catalog import Catalog, Match
+from ..styleflow.catalog import Catalog, Match, format_matches
+from ..styleflow.catalog.catalog import NOTHING_CLOSE
 from ..styleflow.config.sizes import Size
 from ..styleflow.errors import format_omissions
 from ..styleflow.images.grid import add_caption, make_grid
-from ..styleflow.images.preprocessing import WHITE, load_garment_image, resize_and_pad
+from ..styleflow.images.preprocessing import STUDIO_GREY, WHITE, load_garment_image, resize_and_pad
 from ..styleflow.images.tensors import images_to_tensor
 
 _TILE_SIZE = (192, 256)
 
 
 def define_search_inputs() -> list[io.Input]:
-    tooltip = "Directory of product images, relative to ComfyUI's input directory."
+    tooltip = (
+        "A directory of product images, or a shop's table, relative to ComfyUI's input directory."
+    )
     return [
         io.String.Input("folder", default="examples/catalog", tooltip=tooltip),
         io.Int.Input("count", default=4, min=1, max=32, tooltip="Results per image."),
@@ -38,17 +43,17 @@ class ProductSheet:
     products: list[Image.Image] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
 
-    def start_row(self, query: Image.Image | None) -> None:
-        self.rows.append([] if query is None else [_render_tile(query, "your picture", " ")])
-
-    def add_result(self, *matches: Match) -> None:
-        for match in matches:
+    def add_row(self, query: Image.Image | None, results: Sequence[Sequence[Match]]) -> None:
+        tiles = [] if query is None else [_render_tile(query, "your picture", " ")]
+        for match in itertools.chain(*results):
             product = load_garment_image(match.path)
             self.products.append(resize_and_pad(product, self.product_size, WHITE))
-            self.rows[-1].append(_render_tile(product, match.name, f"{match.score:.3f}"))
-        self.lines.append(
-            "\t".join([f"{matches[0].score:.4f}", *(match.name for match in matches)])
-        )
+            tiles.append(_render_tile(product, match.label, f"{match.score:.3f}"))
+        if not results:  # an IMAGE output cannot be empty
+            self.products.append(blank := Image.new("RGB", self.product_size, STUDIO_GREY))
+            tiles.append(_render_tile(blank, NOTHING_CLOSE, " "))
+        self.rows.append(tiles)
+        self.lines.append(format_matches(results))
 
     def create_output(self, catalog: Catalog) -> io.NodeOutput:
         column_count, blank = max(map(len, self.rows)), Image.new("RGB", (1, 1), WHITE)

@@ -4,7 +4,11 @@ from styleflow.cli import common as cli
 
 from .command import run_training
 
-_SUBCOMMANDS = {"distill": "trainer.distill", "enrich": "trainer.enrich.command"}
+_SUBCOMMANDS = {
+    "distill": "trainer.distill",
+    "enrich": "trainer.enrich.command",
+    "score": "trainer.score.command",
+}
 
 
 def main(arguments: list[str]) -> None:

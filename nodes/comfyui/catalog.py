@@ -1,16 +1,17 @@
 """The catalogue and the garment scorer, whose SigLIP ComfyUI loads and unloads."""
 
+import copy
 import functools
-from pathlib import Path
 
 import torch
 from comfy import model_management
 from comfy.model_patcher import ModelPatcher
 from comfy.utils import ProgressBar
+from comfy_api.latest import io
 
 from ...styleflow.catalog import Catalog
 from ...styleflow.models.siglip import SIGLIP_MODEL_ID, SiglipEncoder
-from ...styleflow.scoring.compatibility import GarmentScorer
+from ...styleflow.scoring.compatibility import GarmentScorer, load_head
 from .paths import resolve_path
 
 
@@ -32,24 +33,33 @@ class _ManagedEncoder(SiglipEncoder):
         model_management.load_models_gpu([self.patcher], force_full_load=True)
 
 
-_get_encoder = functools.lru_cache(1)(_ManagedEncoder)
+_get_catalog = functools.lru_cache(1)(Catalog)
 
 
 @functools.lru_cache(1)
-def _get_catalog(path: Path, device: torch.device) -> Catalog:
-    catalog = Catalog(path, device)
-    catalog.encoder = _get_encoder(device)
+def _get_shared_scorer(device: torch.device) -> GarmentScorer:
+    scorer = GarmentScorer(device)
+    scorer.encoder = _ManagedEncoder(device)
+    return scorer
+
+
+def define_score_input() -> io.Input:
+    tooltip = (
+        "A file from `trainer score`, in ComfyUI's input directory. Empty: the packaged score."
+    )
+    return io.String.Input("score", default="", optional=True, tooltip=tooltip)
+
+
+def open_catalog(name: str, socket: str, score: str = "", is_paired: bool = False) -> Catalog:
+    catalog = _get_catalog(resolve_path(name, socket))
+    catalog.scorer = get_scorer(score)
+    on_progress = ProgressBar(1).update_absolute  # raises on Cancel
+    catalog.refresh(on_progress, is_paired=is_paired, keep_raw=False)
     return catalog
 
 
-def open_catalog(name: str, socket: str, is_paired: bool = False) -> Catalog:
-    catalog = _get_catalog(resolve_path(name, socket), model_management.text_encoder_device())
-    catalog.refresh(ProgressBar(1).update_absolute, is_paired=is_paired)  # raises on Cancel
-    return catalog
-
-
-@functools.lru_cache(1)
-def get_scorer() -> GarmentScorer:
-    scorer = GarmentScorer(model_management.text_encoder_device())
-    scorer.encoder = _get_encoder(scorer.device)
+def get_scorer(score: str = "") -> GarmentScorer:
+    """Every scorer shares the encoder and the cache of embeddings."""
+    scorer = copy.copy(_get_shared_scorer(model_management.text_encoder_device()))
+    scorer.head = load_head(resolve_path(score, "score") if score.strip() else None)
     return scorer

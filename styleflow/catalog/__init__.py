@@ -1,5 +1,7 @@
-"""Nearest-neighbour search over a directory of product images."""
+"""A shop's products: the nearest ones, the most compatible ones, and complete looks."""
 
-from .index import Catalog, Match
+from .catalog import Catalog, Match, format_matches
+from .looks import Look, recommend_looks
+from .products import Product
 
-__all__ = ["Catalog", "Match"]
+__all__ = ["Catalog", "Look", "Match", "Product", "format_matches", "recommend_looks"]

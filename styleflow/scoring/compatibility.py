@@ -2,8 +2,9 @@
 
 import functools
 import json
+import os
 import typing
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,17 +15,30 @@ from torch import Tensor
 from torch.nn.functional import dropout, gelu, normalize
 
 from ..config.sizes import EMBEDDING_LOAD_SIDE
+from ..errors import StyleFlowError
 from ..images.io import load_image
 from ..models.siglip import SIGLIP_MODEL_ID, SiglipEncoder
 from ..storage.files import write_bytes
-from ..storage.hashing import hash_pixels
+from ..storage.hashing import hash_file, hash_pixels
 from ..storage.lru_cache import LruCache
 from ..text.slots import Slot, are_exclusive
+from .colour import measure_colour
+from .kinds import KIND_SLOTS, KINDS
+from .normalization import normalize_garment
 
 HEAD_PATH = Path(__file__).parents[1] / "assets" / "compatibility.safetensors"
-HEADER_KEY = "styleflow_compatibility"
+HEADER_KEY, OUTPUT_KIND = "styleflow_compatibility", "score"
 SLOTS: tuple[Slot, ...] = typing.get_args(Slot)
-_FORMAT_VERSION = 1
+SLOT_INDICES = torch.tensor([SLOTS.index(slot) for slot in KIND_SLOTS.values()])  # of each kind
+# Whether a look can have both of two kinds.
+ARE_WEARABLE = torch.tensor(
+    [[a != b and not are_exclusive(KIND_SLOTS[a], KIND_SLOTS[b]) for b in KINDS] for a in KINDS]
+)
+_FORMAT_VERSION = 2
+_MAX_FILE_SIZE = 2**28
+
+ScoreFile = str | os.PathLike[str] | None
+Features = tuple[Tensor, Tensor]  # a garment's embedding and colour
 
 
 @dataclass
@@ -32,17 +46,29 @@ class CompatibilityHead:
     mean: Tensor  # [D], of the training embeddings
     hidden: Tensor  # [H, D]
     projection: Tensor  # [P, D + H], from the centred embedding and the hidden layer
-    slot_weights: Tensor  # [len(SLOTS), D + 1], a linear classifier with its bias last
+    kind_weights: Tensor  # [len(KINDS), D + 1], a linear classifier with its bias last
+    digest: str = ""  # of the file
 
     @classmethod
     def load(cls, path: Path) -> "CompatibilityHead":
-        tensors = safetensors.torch.load(path.read_bytes())
-        return cls(**{name: tensor.float() for name, tensor in tensors.items()})
+        try:
+            if path.stat().st_size > _MAX_FILE_SIZE:
+                raise ValueError("it is too large")
+            tensors = {k: v.float() for k, v in safetensors.torch.load(path.read_bytes()).items()}
+            if "slot_weights" in tensors:  # format 1 classified only slots
+                tensors["kind_weights"] = tensors["slot_weights"][SLOT_INDICES]
+            return cls(*(tensors[name] for name in _TENSOR_NAMES), digest=hash_file(path))  # type: ignore[misc]
+        except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
+            raise StyleFlowError(
+                f"{path} is not a compatibility score ({type(error).__name__}: {error}). "
+                "Pass a file that `python -m trainer score` wrote."
+            ) from None
 
     def save(self, path: Path) -> None:
-        tensors = {name: tensor.detach().half().contiguous() for name, tensor in vars(self).items()}
-        header = {"format_version": _FORMAT_VERSION, "encoder": SIGLIP_MODEL_ID, "slots": SLOTS}
-        write_bytes(path, safetensors.torch.save(tensors, {HEADER_KEY: json.dumps(header)}))
+        tensors = {name: getattr(self, name).detach().half().contiguous() for name in _TENSOR_NAMES}
+        header = {"format_version": _FORMAT_VERSION, "encoder": SIGLIP_MODEL_ID, "kinds": KINDS}
+        content = safetensors.torch.save(tensors, {HEADER_KEY: json.dumps(header)})
+        write_bytes(path, content, OUTPUT_KIND)
 
     def project(self, embeddings: Tensor, dropout_rate: float = 0) -> Tensor:
         """[N, D] -> [N, P] unit vectors, whose dot product is the score."""
@@ -54,26 +80,15 @@ class CompatibilityHead:
         """[N, D] and [M, D] -> [N, M], from -1 to 1. The score is symmetric."""
         return self.project(first) @ self.project(second).T
 
-    def compute_slot_logits(self, embeddings: Tensor) -> Tensor:
-        return compute_logits(embeddings, self.slot_weights)
+    def classify(self, embeddings: Tensor, options: Sequence[Collection[str]] = ((),)) -> Tensor:
+        """Return [N] indices into KINDS. Each is one of its row's `options`, unless it has none."""
+        get_mask = functools.cache(lambda kinds: [bool(kinds) and k not in kinds for k in KINDS])
+        is_excluded = torch.tensor(list(map(get_mask, options)))
+        logits = compute_logits(embeddings, self.kind_weights)
+        return logits.masked_fill(is_excluded, -torch.inf).argmax(dim=1)
 
-    def rank_pairs(
-        self, first: Tensor, second: Tensor | None, count: int
-    ) -> list[tuple[int, int, float]]:
-        """Return (row in `first`, row in `second`, score) of the best pairs that can be worn.
 
-        If `second` is None, `first` is paired with itself.
-        """
-        others = first if second is None else second
-        rows, columns = (self.compute_slot_logits(x).argmax(dim=1) for x in (first, others))
-        is_wearable = torch.tensor([[not are_exclusive(a, b) for b in SLOTS] for a in SLOTS])
-        is_candidate = is_wearable[rows][:, columns]
-        if second is None:
-            is_candidate = is_candidate.triu(1)
-        scores = self.score(first, others).masked_fill(~is_candidate, -torch.inf).flatten()
-        best = scores.topk(min(count, int(is_candidate.sum())))
-        pairs = zip(best.indices.tolist(), best.values.tolist(), strict=True)
-        return [(*divmod(index, len(others)), score) for index, score in pairs]
+_TENSOR_NAMES = ("mean", "hidden", "projection", "kind_weights")
 
 
 def compute_logits(embeddings: Tensor, weights: Tensor) -> Tensor:
@@ -86,30 +101,45 @@ def get_packaged_head() -> CompatibilityHead:
     return CompatibilityHead.load(HEAD_PATH)
 
 
-class GarmentScorer:
-    """Applies the packaged head to images. It and SigLIP are loaded on first use."""
+def load_head(score: ScoreFile) -> CompatibilityHead:
+    return CompatibilityHead.load(Path(score)) if score else get_packaged_head()
 
-    def __init__(self, device: str | torch.device = "cpu") -> None:
-        self.device = torch.device(device)
-        self._embeddings: LruCache[Tensor] = LruCache(256)
+
+class GarmentScorer:
+    """Applies the head in the file `score`, or the packaged one. SigLIP is loaded on first use."""
+
+    def __init__(self, device: str | torch.device = "cpu", score: ScoreFile = None) -> None:
+        self.device, self.head = torch.device(device), load_head(score)
+        self._features: LruCache[Features] = LruCache(256)
 
     @functools.cached_property
     def encoder(self) -> SiglipEncoder:
         return SiglipEncoder.get_shared(self.device)
 
     def classify(self, image: Image.Image) -> Slot:
-        return SLOTS[get_packaged_head().compute_slot_logits(self._embed([image])).argmax()]
+        return KIND_SLOTS[KINDS[self.head.classify(self.get_features([image])[0])]]
+
+    def score_candidates(
+        self, candidates: Sequence[Image.Image], context: Sequence[Image.Image]
+    ) -> list[float]:
+        """Return each candidate's mean score against `context`."""
+        scores = self.head.score(self.get_features(candidates)[0], self.get_features(context)[0])
+        return scores.mean(dim=1).tolist()
 
     def select_best(self, candidates: Sequence[Image.Image], context: Sequence[Image.Image]) -> int:
         """Return the index of the candidate with the highest mean score against `context`."""
-        if len(candidates) == 1:
-            return 0
-        scores = get_packaged_head().score(self._embed(candidates), self._embed(context))
-        return int(scores.mean(dim=1).argmax())
+        scores = self.score_candidates(candidates, context) if len(candidates) > 1 else [0]
+        return scores.index(max(scores))
 
-    def _embed(self, images: Sequence[Image.Image]) -> Tensor:
+    def get_features(self, images: Sequence[Image.Image]) -> Features:
+        """Return the [N, D] embeddings and [N, 4] colours. Recent images are cached."""
         reduced = [load_image(image, EMBEDDING_LOAD_SIDE) for image in images]
         keys = list(map(hash_pixels, reduced))
-        return torch.stack(
-            self._embeddings.get_or_compute(keys, reduced, self.encoder.embed_images)
-        )
+        rows = self._features.get_or_compute(keys, reduced, self.compute_features)
+        embeddings, colours = map(torch.stack, zip(*rows, strict=True))
+        return embeddings, colours
+
+    def compute_features(self, images: Sequence[Image.Image]) -> list[Features]:
+        frames = list(map(normalize_garment, images))
+        embeddings = self.encoder.embed_images(frames)
+        return list(zip(embeddings, map(measure_colour, frames), strict=True))

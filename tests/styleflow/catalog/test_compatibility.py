@@ -1,14 +1,14 @@
 import shutil
 
+import numpy as np
 import pytest
-import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
-from scripts import train_compatibility
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.catalog import Catalog
-from styleflow.scoring.compatibility import HEAD_PATH, SLOTS, GarmentScorer
+from styleflow.scoring.compatibility import HEAD_PATH, GarmentScorer
+from styleflow.scoring.normalization import normalize_garment
 from tests.support.paths import EXAMPLES_DIRECTORY, OTHER_SEED_PATH, SEED_PATH
 from tests.support.processes import to_argv
 
@@ -40,7 +40,7 @@ def test_score_lists_only_what_can_be_worn_and_agrees_with_best_of(catalog):
 
 
 def test_command_without_an_image_ranks_each_top_and_bottom_once(catalog, capsys):
-    main(to_argv("score", "--catalog", catalog.directory, "-n", 99))
+    main(to_argv("score", "--catalog", catalog.path, "-n", 99))
     rows = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
     assert len({frozenset(row[1:]) for row in rows}) == len(rows) == 6
     assert all(sum(name.endswith(".png") for name in row) == 1 for row in rows)
@@ -52,20 +52,10 @@ def test_catalog_with_nothing_to_wear_is_rejected(catalog, directory):
         main(to_argv("score", SEED_PATH, "--catalog", directory))
 
 
-def test_training_learns_a_pairing_that_similarity_does_not_show():
-    """A top goes with the shoes whose embedding is its reverse."""
-    tops = torch.randn(400, 16, generator=torch.Generator().manual_seed(0))
-    tops[:, 8:] = 0
-    embeddings = torch.cat([tops, tops.flip(1)])
-    slots = torch.tensor([SLOTS.index("top"), SLOTS.index("shoes")]).repeat_interleave(400)
-    pairs = torch.arange(800).view(2, 400).T
-    pairs = torch.cat([pairs, pairs.flip(1)])
-    splits = 2 * (["train"] * 350 + ["test"] * 50)
-    ids = list(map(str, range(800)))
-    products = train_compatibility.Products(embeddings, ids, [], slots, slots, splits, pairs)
-    settings = train_compatibility.Settings(
-        None, None, steps=100, batch_size=64, learning_rate=0.03, noise=0.1, hidden_size=8
-    )
-    head = train_compatibility.train_head(products, settings)
-    scores, is_other = head.score(tops[350:], tops[350:].flip(1)), ~torch.eye(50, dtype=torch.bool)
-    assert train_compatibility.compute_auc(scores, torch.arange(50), is_other) > 0.95
+def test_normalization_removes_tint_and_framing():
+    image = Image.open(BOTTOM_PATHS[0])
+    pixels = np.array(image)
+    pixels[np.abs(pixels - np.median(pixels[0], axis=0)).max(axis=2) < 12] = cream = (245, 232, 208)
+    moved = ImageOps.expand(Image.fromarray(pixels), (60, 10, 10, 90), cream)
+    first, second = (np.asarray(normalize_garment(x), float) for x in (image, moved))
+    assert np.abs(first - second).mean() < 4

@@ -1,0 +1,1 @@
+"""Train a compatibility score from a shop's outfits."""
