@@ -83,7 +83,8 @@ class PieceLoader:
     """Loads each piece once, however many looks it is in."""
 
     def __init__(self, catalog: "Catalog | None", scorer: "GarmentScorer | None" = None) -> None:
-        self._catalog, self._scorer = catalog, scorer
+        self._catalog = catalog
+        self._scorer = scorer or (None if catalog is None else catalog.scorer)
         # An image is kept with its piece, so that its id() is not reused.
         self._pieces: dict[Hashable, tuple[ImageInput, Piece | None]] = {}
         self.errors: list[str] = []
@@ -126,10 +127,11 @@ class PieceLoader:
         description, described_slot = describe_garment(source)
         slot = find_slot(label) or slot or described_slot or self._classify(source, mask)
         colour = read_description(source).colour or find_main_colour(cutout)
+        words = label if find_slot(label) else description
         label = label.strip() or description or slot.capitalize()
         if is_concept is None:
             is_concept = is_generated(source)
-        product = self._find_product(source, slot) if is_concept else None
+        product = self._find_product(source, words) if is_concept else None
         compressed = CompressedImage.encode(cutout)
         return Piece(source, compressed, slot, label, colour, mask, is_concept, product)
 
@@ -137,16 +139,15 @@ class PieceLoader:
         # Imported late: a board of named images needs no PyTorch.
         from ..scoring.compatibility import GarmentScorer
 
-        device = "cpu" if self._catalog is None else self._catalog.device
-        self._scorer = self._scorer or GarmentScorer(device)
+        self._scorer = self._scorer or GarmentScorer()
         return self._scorer.classify(load_masked_image(source, mask))
 
-    def _find_product(self, image: ImageInput, slot: Slot) -> Product | None:
+    def _find_product(self, image: ImageInput, words: str) -> Product | None:
         if self._catalog is None:
             return None
-        if not (match := self._catalog.match_in_slot(image, slot)):
+        if not (match := self._catalog.find_nearest(image, words)):
             return Product("Nothing close", None)
-        name = match.path.stem
+        name = match.label if self._catalog.path.is_file() else match.path.stem
         if missing := find_missing_characters(name):
             self.errors.append(f"The name of {match.path}: the font cannot draw {missing}.")
             name = ""

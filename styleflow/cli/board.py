@@ -13,15 +13,8 @@ from ..board.piece import PieceLoader
 from ..board.table import read_piece_table
 from ..errors import StyleFlowError
 from ..examples import resolve_example_path
-from .common import (
-    NO_PREFIX,
-    CatalogPath,
-    OutputPath,
-    Overwrite,
-    open_catalog,
-    parse_arguments,
-    print_omissions,
-)
+from .catalog_options import CatalogPath, open_catalog
+from .common import NO_PREFIX, OutputPath, Overwrite, parse_arguments, print_omissions
 
 
 @dataclass
@@ -63,6 +56,8 @@ def main(arguments: list[str]) -> None:
             raise StyleFlowError(f"{path}: no such file. Check the path.")
     check_board_output(args.output, [*inputs, args.table, args.catalog], args.overwrite)
     catalog = open_catalog(args.catalog, None) if args.catalog else None
+    if catalog is not None:  # a table's images are known only now
+        check_board_output(args.output, catalog.list_inputs(), args.overwrite)
     if table:
         board = lay_out_line_sheet(table, args.settings, PieceLoader(catalog), args.list_pieces)
     else:

@@ -240,10 +240,12 @@ def test_sheet_puts_pages_side_by_side(paths):
     assert sheet.width / sheet.height == pytest.approx(3 * 16 / 9, rel=0.05)
 
 
-def test_nearest_product_is_shown_only_under_a_concept():
-    loader = PieceLoader(Catalog(EXAMPLES_DIRECTORY / "catalog"))
+def test_nearest_product_is_shown_only_under_a_concept(directory):
     skirt = EXAMPLES_DIRECTORY / "catalog" / "navy-midi-skirt.jpg"
+    table = directory / "shop.csv"
+    table.write_text(f"id,name,category,image\nS-17,Navy skirt,skirt,{skirt}\n", encoding="utf-8")
+    loader = PieceLoader(Catalog(table))
     pieces = [loader.load(path, is_concept=True) for path in (skirt, SEED_PATH)]
     texts = list_texts(lay_out_page([*pieces, loader.load(skirt)], "", "", "16:9"))
     assert (texts.count("Nearest product"), texts.count("CONCEPT")) == (2, 2)
-    assert (texts.count("navy-midi-skirt"), texts.count("Nothing close")) == (1, 1)
+    assert (texts.count("S-17 Navy skirt"), texts.count("Nothing close")) == (1, 1)
