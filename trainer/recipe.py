@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 
 from styleflow.config import adapter as config
 from styleflow.config.sizes import MAX_SIDE, MIN_SIDE
+from styleflow.config.validation import format_validation_error
 from styleflow.data.selection import DataSelection
 from styleflow.errors import StyleFlowError
 
@@ -197,5 +198,5 @@ def load_recipe(name: str | Path, ignore_removed_settings: bool = False) -> Reci
     except yaml.YAMLError as error:
         raise StyleFlowError(f"{path} is not valid YAML. Correct it: {error}") from None
     except ValidationError as error:
-        reason = config.format_validation_error(error)
+        reason = format_validation_error(error)
         raise StyleFlowError(f"{path}: {reason}. See `python -m trainer --help`.") from None

@@ -40,7 +40,7 @@ def test_rerun_reuses_images_and_reproduces_results(workspace):
     run_command(
         *("evaluation", "data/pairs.csv", "-o", "scores", "--model", "flux", "--steps", 2),
         *("--adapter", "adapters/tiny-flux.safetensors", "--levels", "high", "low"),
-        *("--extras", "shuffled", "--metrics", "catalog", "--siglip", "siglip"),
+        *("--extras", "shuffled", "--metrics", "catalog", "--siglip", "siglip", "--overwrite"),
     )
 
     assert read_modification_times("scores") == modification_times

@@ -77,7 +77,7 @@ def test_explore_generates_only_missing_cell(workspace):
 
     run_command(
         *("styleflow", "explore", "inputs/top.png", "inputs/green-top.png", "-o", "explore"),
-        *("-i", "blue jeans", "a pleated skirt", "--noise-seed", 5, "--steps", 3),
+        *("-i", "blue jeans", "a pleated skirt", "--noise-seed", 5, "--steps", 3, "--overwrite"),
         *FLUX_ARGUMENTS,
     )
 
