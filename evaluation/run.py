@@ -5,6 +5,7 @@ from pathlib import Path
 from styleflow.data.discovery import find_tables
 from styleflow.errors import StyleFlowError
 from styleflow.runtime.devices import select_device
+from styleflow.scoring.compatibility import load_head
 from styleflow.storage.files import lock_on_main_process
 from styleflow.storage.outputs import check_outputs
 from styleflow.storage.tables import write_rows
@@ -29,6 +30,7 @@ def run_evaluation(config: EvaluationConfig) -> None:
     if config.batch_size < 1:
         raise StyleFlowError(f"--batch-size must be at least 1, got {config.batch_size}.")
     _check_output_files(config)
+    load_head(config.model_args.score)  # rejects an invalid file before any generation
     with lock_on_main_process(config.output) as is_main_process:
         plan = create_plan(config, is_main_process)
         if config.export_list:
@@ -50,9 +52,10 @@ def score_images(
             split.find_images(root, condition)  # report a missing file before any backbone loads
     device = select_device(config.model_args.device)
     backbones = load_backbones(config.metrics, config.scoring, device)
+    head = load_head(config.model_args.score)
     features, summaries, scored_splits = FeatureCache(backbones), {}, []
     for split, conditions in plan:
-        scorer = SplitScorer(split, features, fid_mode, {*config.metrics, *config.extras})
+        scorer = SplitScorer(split, features, fid_mode, {*config.metrics, *config.extras}, head)
         summaries[split.dataset], scores = scorer.score_conditions(root, conditions)
         scored_splits.append((split, scores))
     results = Results(
@@ -63,6 +66,7 @@ def score_images(
         protocol=record_protocol(config.scoring),
         weights=backbones.weights,
         weight_digests=backbones.weight_digests,
+        compatibility_digest=head.digest,
         versions=get_library_versions(),
         device=device.type,
         not_computed=backbones.not_computed,

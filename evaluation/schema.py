@@ -58,6 +58,7 @@ class Results(TypedDict):
     protocol: dict[str, object]  # see protocol.py
     weights: dict[str, str]  # backbone -> the name of its weights
     weight_digests: NotRequired[dict[str, str]]
+    compatibility_digest: NotRequired[str]  # of the score file
     device: NotRequired[str]  # the type of device that ran the backbones
     versions: dict[str, str]
     not_computed: dict[str, str]

@@ -13,7 +13,7 @@ from styleflow.data.pair import Pair
 from styleflow.images.io import list_image_files
 from styleflow.metadata.png import find_metadata
 from styleflow.models.siglip import SIGLIP_MODEL_ID
-from styleflow.scoring.compatibility import get_packaged_head
+from styleflow.scoring.compatibility import CompatibilityHead
 from styleflow.text.categories import get_silhouette
 
 from .conditions import Condition
@@ -47,6 +47,7 @@ class SplitScorer:
         features: FeatureCache,
         fid_mode: str,
         metrics: Collection[str],
+        head: CompatibilityHead,
     ) -> None:
         """`fid_mode` is the resolved --fid-reference. `metrics` may include "copying"."""
         self.split, self.features, self.metrics = split, features, metrics
@@ -59,7 +60,7 @@ class SplitScorer:
         train_pairs = split.deduplicate_targets(train_pairs) if "copying" in metrics else []
         self.train_targets = [pair.target for pair in train_pairs]
         siglip = self.backbones.siglip  # the head reads only the embeddings that it was trained on
-        self.head = get_packaged_head() if siglip and siglip.model_id == SIGLIP_MODEL_ID else None
+        self.head = head if siglip and siglip.model_id == SIGLIP_MODEL_ID else None
 
     def score_conditions(
         self, root: Path, conditions: Sequence[Condition]
@@ -105,8 +106,9 @@ class SplitScorer:
         outputs_by_target: dict[str, list[str]] = {target: [] for target in self.targets}
         backbones_by_path = {path: ["inception"] for path in self.fid_reference}
         seeds = [pair.seed for pair in self.split.items] if self.head else []
-        for path in self.train_targets + seeds:
-            backbones_by_path.setdefault(path, []).append("siglip")
+        for name, paths in (("siglip", self.train_targets), ("garment", seeds)):
+            for path in paths:
+                backbones_by_path.setdefault(path, []).append(name)
         for condition, paths in images.items():
             for pair, path in zip(self.split.get_items(condition), paths, strict=True):
                 if condition.kind == "noise":
@@ -130,8 +132,8 @@ class SplitScorer:
             retrieval_scores, result.nearest_products = self._score_retrieval(items, paths)
             scores |= retrieval_scores
         if self.head and not _has_selected_image(paths):
-            seeds = get_embeddings("siglip", [pair.seed for pair in items])
-            outputs = get_embeddings("siglip", paths)
+            seeds = get_embeddings("garment", [pair.seed for pair in items])
+            outputs = get_embeddings("garment", paths)
             scores["compatibility"] = (self.head.project(seeds) * self.head.project(outputs)).sum(1)
         if min(len(paths), len(self.fid_reference)) >= _MIN_FID_IMAGES:
             generated = get_embeddings("inception", paths)

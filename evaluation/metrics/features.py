@@ -16,6 +16,8 @@ from tqdm import tqdm
 from styleflow.images.io import load_image
 from styleflow.images.preprocessing import composite_on_white
 from styleflow.images.segmentation import compute_garment_colour
+from styleflow.models.siglip import SIGLIP_MODEL_ID
+from styleflow.scoring.normalization import normalize_garment
 from styleflow.storage.files import get_cache_directory
 from styleflow.storage.hashing import hash_file, hash_values
 from styleflow.storage.tensor_cache import TensorCache
@@ -42,6 +44,9 @@ class FeatureCache:
             weight_ids["inception"] += f" with {backbones.inception.resize_mode}"
         if backbones.alexnet:
             weight_ids["alexnet"] += f" at {backbones.alexnet.size}"
+        if backbones.siglip and backbones.siglip.model_id == SIGLIP_MODEL_ID:
+            # The compatibility score reads only this model's embeddings, of normalized images.
+            weight_ids["garment"] = weight_ids["siglip"]
         directory = (cache_directory or get_cache_directory()) / "features"
         self._caches = {
             name: TensorCache(
@@ -128,6 +133,8 @@ class FeatureCache:
     def _embed_images(self, backbone_name: str, images: list[Image.Image]) -> Tensor:
         if backbone_name == "colour":
             return torch.from_numpy(np.stack(list(map(compute_garment_colour, images)))).float()
+        if backbone_name == "garment":
+            backbone_name, images = "siglip", list(map(normalize_garment, images))
         return getattr(self.backbones, backbone_name).embed_images(images)
 
     def _needs_lpips(self, output: str, target: str) -> bool:

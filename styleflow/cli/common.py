@@ -58,6 +58,8 @@ class ModelArgs:
     device: Device = None
     compile: bool = False
     """Apply torch.compile, for long GPU jobs. Each new image or batch size recompiles."""
+    score: Path | None = None
+    """A compatibility score from `trainer score`. None is the packaged one."""
 
     def load_pipeline(self) -> "StyleFlow":
         # A large model's start-up is its weights, so it keeps the libraries' own import order.
@@ -65,7 +67,7 @@ class ModelArgs:
         with defer_imports() if is_first_mini else contextlib.nullcontext():
             from ..pipeline import StyleFlow  # imports PyTorch, which would slow down --help
 
-            return StyleFlow.load(**vars(self))
+            return StyleFlow.load(**{k: v for k, v in vars(self).items() if v is not None})
 
 
 def parse_arguments(
