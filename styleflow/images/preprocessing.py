@@ -19,14 +19,9 @@ def load_garment_image(source: ImageInput) -> Image.Image:
     return load_image(source, min_side=1024)
 
 
-def load_full_image(source: ImageInput) -> Image.Image:
-    """Load an image that is output again. Only one with both sides of 4,096 or more is reduced."""
-    return load_image(source, min_side=2048)
-
-
 def load_masked_image(source: ImageInput, mask: ImageInput | None) -> Image.Image:
-    """Like `load_full_image`. The result is RGBA only if `mask` or its alpha hides something."""
-    image = load_full_image(source)
+    """Load at full size. The result is RGBA only if `mask` or its alpha hides something."""
+    image = load_image(source)
     if mask is not None:
         masked = apply_mask(image, load_garment_image(mask), get_image_name(mask, "mask"))
         return load_image(masked)
