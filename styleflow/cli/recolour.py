@@ -3,35 +3,43 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tyro.conf import Positional
+from tyro.conf import Positional, UseAppendAction
 
 from ..examples import resolve_example_path
 from ..images.io import is_image_input
-from ..images.output import check_image_outputs, save_image
 from .common import OutputPath, Overwrite, parse_arguments
 
 
 @dataclass
 class RecolourArgs:
-    """Change a garment's main colour, and keep its cut, texture and trim."""
+    """Change a garment's main colour or its fabric, and keep its cut, shading and trim."""
 
     image: Positional[Path]
-    """A garment on a plain or transparent backdrop, or on any backdrop with --mask."""
-    colour: Positional[str]
-    """A name such as navy, a hex value such as 1F2A44, or a swatch image."""
+    """One garment, on any backdrop."""
     output: OutputPath
-    """Output image path."""
+    """Output image path. Several colourways are saved as OUTPUT-NAME, with a PDF of them all."""
+    colour: Positional[tuple[str, ...]] = ()
+    """Names such as navy, hex values such as 1F2A44, or images of plain swatches."""
+    fabric: UseAppendAction[tuple[Path, ...]] = ()
+    """An image that a fabric fills. Repeat the flag for each fabric."""
+    fabric_scale: float = 0.5
+    """The width of a fabric's image, as a fraction of the garment's width."""
     mask: Path | None = None
-    """A mask that is white on the garment."""
+    """A mask that is white on the garment, or on the part to change."""
     overwrite: Overwrite = False
 
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(RecolourArgs, "styleflow recolour", arguments)
-    image, mask = resolve_example_path(args.image), args.mask and resolve_example_path(args.mask)
-    swatch = resolve_example_path(Path(args.colour)) if is_image_input(args.colour) else None
-    check_image_outputs([args.output], "recolour", [image, mask, swatch], args.overwrite)
-    from ..tasks.recolour import recolour_garment  # imports SciPy, which would slow down --help
+    from ..tasks.colourways import save_colourways  # imports SciPy, which would slow down --help
 
-    save_image(recolour_garment(image, swatch or args.colour, mask), args.output, "recolour")
-    print(args.output)
+    paths = save_colourways(
+        resolve_example_path(args.image),
+        args.output,
+        [resolve_example_path(Path(c)) if is_image_input(c) else c for c in args.colour],
+        [resolve_example_path(path) for path in args.fabric],
+        mask=args.mask and resolve_example_path(args.mask),
+        fabric_scale=args.fabric_scale,
+        overwrite=args.overwrite,
+    )
+    print(*paths, sep="\n")

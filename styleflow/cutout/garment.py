@@ -1,10 +1,18 @@
-"""Choose the source of a garment's alpha channel."""
+"""Choose the source of a garment's alpha channel, and cache the one that is slow to compute."""
+
+import contextlib
 
 from PIL import Image
 
 from ..errors import StyleFlowError
-from ..images.io import ImageInput, get_image_name
-from ..images.preprocessing import load_masked_image
+from ..images.io import ImageInput, get_image_name, load_image
+from ..images.preprocessing import WHITE, load_masked_image
+from ..metadata.instruction import attach_description, read_description
+from ..storage.files import atomic_write, get_cache_directory, warn_unwritable_cache
+from ..storage.hashing import hash_pixels
+
+_CACHE_NAME = "masks-1"  # renumber it when the segmentation changes
+_ANALYSIS_SIDE = 2048
 
 
 def cut_out_garment(
@@ -15,9 +23,38 @@ def cut_out_garment(
     `mask` (white on the garment) or the image's own alpha takes precedence over segmentation.
     An error names the file, or `name` if `source` is a PIL image.
     """
-    from ..images.cutout import cut_out_garment as cut_out_by_contrast
+    image = load_masked_image(source, mask)
+    if mask is None and image.mode != "RGBA":
+        image.putalpha(_segment_with_cache(image, get_image_name(source, name)))
+    image = image.convert("RGBA")
+    # Otherwise the room behind the garment could be recovered from the file.
+    image.paste((*WHITE, 0), mask=image.getchannel("A").point([255] + [0] * 255))
+    return attach_description(image, source, read_description(source))
 
-    cutout = cut_out_by_contrast(load_masked_image(source, mask))
-    if cutout is None:
-        raise StyleFlowError(f"{get_image_name(source, name)}: no garment was found. Pass --mask.")
-    return cutout
+
+def _segment_with_cache(image: Image.Image, name: str) -> Image.Image:
+    small = image.reduce(-(-max(image.size) // _ANALYSIS_SIDE))
+    path = get_cache_directory() / _CACHE_NAME / f"{hash_pixels(small)}.png"
+    with contextlib.suppress(StyleFlowError):  # a missing or corrupt file is a cache miss
+        return load_image(path).getchannel(0).resize(image.size)
+    try:
+        alpha = _segment_image(small)
+    except StyleFlowError as error:
+        remedy = "Or mark the garment yourself, with --mask (mask in Python and ComfyUI)."
+        raise StyleFlowError(f"{name}: {error} {remedy}") from None
+    try:
+        with atomic_write(path) as temp_path:
+            alpha.save(temp_path, "PNG")
+    except StyleFlowError as error:
+        warn_unwritable_cache(error)
+    return alpha.resize(image.size)
+
+
+def _segment_image(image: Image.Image) -> Image.Image:
+    from .flat_backdrop import cut_out_from_flat_backdrop  # imports SciPy
+
+    if cutout := cut_out_from_flat_backdrop(image):
+        return cutout.getchannel("A")
+    from .photo import segment_photo  # imports PyTorch
+
+    return segment_photo(image)

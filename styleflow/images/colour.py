@@ -1,9 +1,8 @@
 """Conversion between sRGB and CIELAB (D65), and a garment's main colour."""
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from ..text.colours import NAMED_COLOURS
 from .masks import MASK_THRESHOLD
 from .preprocessing import Colour
 
@@ -20,9 +19,9 @@ _XYZ_TO_LAB = np.array([[0, 116, 0], [500, -500, 0], [0, 200, -200]], np.float32
 _LAB_OFFSET = np.array([16, 0, 0], np.float32)
 _KNEE = 6 / 29  # CIELAB's transfer function is linear below this value, and a cube root above
 _SHADING_WEIGHTS = np.array([0.5, 1, 1], np.float32)  # folds change lightness more than chroma
-_CENTRE_MARGIN = 0.3  # of the shorter side
 _MAX_SAMPLE_COUNT = 1024
-_MAIN_COLOUR_RADIUS, _BACKDROP_TOLERANCE = 12, 4
+_MAIN_COLOUR_RADIUS = 12
+_PATTERN_DISTANCE, _MIN_PATTERN_FRACTION = 15, 0.04
 
 
 def rgb_to_lab(rgb: np.ndarray | Colour) -> np.ndarray:
@@ -51,13 +50,17 @@ def compute_fabric_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray
     return np.linalg.norm((first - second) * _SHADING_WEIGHTS, axis=-1)
 
 
-def find_main_colour(image: Image.Image, backdrop: Colour | None = None) -> Colour:
-    """Return the most frequent opaque colour, other than `backdrop`. A mean could be a blend."""
-    pixels = np.asarray(image.convert("RGBA").resize((128, 128), Image.Resampling.NEAREST))
-    pixels = pixels[pixels[..., 3] >= min(MASK_THRESHOLD, pixels[..., 3].max()), :3]
-    if backdrop:
-        is_garment = np.abs(pixels - np.array(backdrop)).max(axis=1) > _BACKDROP_TOLERANCE
-        pixels = pixels[is_garment] if is_garment.any() else pixels
+def compute_chroma_error(lab: np.ndarray, main_lab: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the chroma that shading of `main_lab` does not explain, and its relative length."""
+    # Shading scales both L + 16 and chroma by one factor.
+    residual = lab[..., 1:] - main_lab[1:] * np.minimum((lab[..., :1] + 16) / (main_lab[0] + 16), 1)
+    tolerance = 1 + np.linalg.norm(main_lab[1:]) / 100  # a saturated fabric varies more
+    return residual, np.linalg.norm(residual, axis=-1) / tolerance
+
+
+def find_main_colour(image: Image.Image) -> Colour:
+    """Return the most frequent opaque colour. A mean could be a blend."""
+    pixels = _sample_opaque_pixels(image)
     pixels = pixels[np.linspace(0, len(pixels) - 1, _MAX_SAMPLE_COUNT).astype(int)]
     lab = rgb_to_lab(pixels)
     is_near = compute_fabric_distance(lab[:, None], lab) < _MAIN_COLOUR_RADIUS
@@ -67,14 +70,15 @@ def find_main_colour(image: Image.Image, backdrop: Colour | None = None) -> Colo
     return red, green, blue
 
 
-def crop_centre(image: Image.Image) -> Image.Image:
-    """Return the part that is taken to be the garment when it cannot be cut out."""
-    return ImageOps.crop(image, int(_CENTRE_MARGIN * min(image.size)))
+def is_patterned(image: Image.Image) -> bool:
+    lab, main_lab = rgb_to_lab(_sample_opaque_pixels(image)), rgb_to_lab(find_main_colour(image))
+    is_other_colour = compute_fabric_distance(lab, main_lab) > _PATTERN_DISTANCE
+    return bool(is_other_colour.mean() > _MIN_PATTERN_FRACTION)
 
 
-def find_colour_name(colour: Colour) -> str:
-    named = rgb_to_lab(np.array(list(NAMED_COLOURS.values())))
-    return list(NAMED_COLOURS)[np.linalg.norm(named - rgb_to_lab(colour), axis=1).argmin()]
+def _sample_opaque_pixels(image: Image.Image) -> np.ndarray:
+    pixels = np.asarray(image.resize((128, 128), Image.Resampling.NEAREST).convert("RGBA"))
+    return pixels[pixels[..., 3] >= min(MASK_THRESHOLD, pixels[..., 3].max()), :3]
 
 
 def format_hex(colour: Colour) -> str:
