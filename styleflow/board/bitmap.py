@@ -23,7 +23,7 @@ class CompressedImage:
         if max(image.size) > _MAX_SIDE:
             image = ImageOps.contain(image, (_MAX_SIDE, _MAX_SIDE))
         alpha, rgb, jpeg = image.getchannel("A"), image.convert("RGB"), io.BytesIO()
-        # Otherwise the room behind a garment could be extracted from the PDF.
+        # A PDF viewer blends hidden pixels into the outline, and they can be extracted.
         rgb.paste(STUDIO_GREY, mask=alpha.point([255] + [0] * 255))
         rgb.save(jpeg, "JPEG", quality=92, subsampling=0)
         return cls(image.size, jpeg.getvalue(), zlib.compress(alpha.tobytes(), 3))

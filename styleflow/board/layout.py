@@ -24,7 +24,7 @@ from .piece import CONCEPT_MARK, Piece
 # Widths and heights in centimetres. A piece is scaled to the largest size that fits one of them.
 _SLOT_SIZES: dict[Slot, list[tuple[float, float]]] = {
     "top": [(70, 66)],
-    "bottom": [(46, 100)],
+    "bottom": [(46, 100), (58, 58)],  # a long skirt, a short or flared one
     "dress": [(70, 135)],
     "jacket": [(78, 72), (52, 115)],  # a short jacket, a long coat
     "shoes": [(36, 27), (20, 38)],  # up to an ankle boot, a knee boot
@@ -35,7 +35,7 @@ _LONG_LEGS_SIZE = (80, 100)  # trousers are as long with their legs apart as tog
 _SIDE_SLOTS: tuple[Slot, ...] = ("accessory", "bag", "shoes")  # from top to bottom
 _PANEL_WIDTH, _MARGIN, _GAP = 215, 28, 14
 _MAX_LABEL_WIDTH, _MAX_COLUMN_GAP = 130, 44
-_LABEL_SIZE, _MAX_LABEL_HEIGHT, _FOOTER_PADDING, _PRODUCT_HEIGHT = 9.5, 84, 14, 42
+_LABEL_SIZE, _MAX_LABEL_HEIGHT, _FOOTER_PADDING, _PRODUCT_HEIGHT = 9.5, 84, 18, 42
 _SWATCH_SIZE = 26
 
 Column = list[Piece]
@@ -155,7 +155,7 @@ def _add_panel(page: Page, pieces: Sequence[Piece], title: str, caption: str) ->
     page.add_text(caption if title else "", caption_box, 11, MUTED)
     for piece in pieces:
         page.add_swatch(piece.colour, _MARGIN, top, _SWATCH_SIZE)
-        text_box = Box(text_left, top + 1, _PANEL_WIDTH - text_left - 8, row_height - 15)
+        text_box = Box(text_left, top + 1, _PANEL_WIDTH - text_left - 8, row_height - 18)
         bottom = page.add_text(format_hex(piece.colour), text_box, _LABEL_SIZE)
         page.add_text(piece.short_label, text_box._replace(top=bottom), 8, MUTED)
         top += row_height

@@ -17,6 +17,8 @@ from .tiles import Tile, lay_out_tiles
 if TYPE_CHECKING:
     from ..catalog import Catalog
 
+_TILE_SCALES = {"shoes": 0.45, "bag": 0.65, "accessory": 0.55}  # of the height of clothes
+
 
 def create_line_sheet(
     table: str | os.PathLike[str],
@@ -62,4 +64,5 @@ def lay_out_line_sheet(
 
 def _create_tile(piece: Piece) -> Tile:
     badge = CONCEPT_MARK if piece.is_concept else ""
-    return Tile(piece.cutout, piece.label, [piece.details], piece.colour, badge, piece.price)
+    scale = _TILE_SCALES.get(piece.slot, 1)
+    return Tile(piece.cutout, piece.label, [piece.details], piece.colour, badge, piece.price, scale)

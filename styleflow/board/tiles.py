@@ -20,6 +20,7 @@ class Tile:
     colour: Colour | None = None  # of a swatch in the image's corner
     badge: str = ""  # a word in the opposite corner
     price: str = ""
+    scale: float = 1  # the fraction of the height that the image may fill
 
 
 def lay_out_tiles(tiles: Sequence[Tile], title: str, format: PageFormat = "16:9") -> list[Page]:
@@ -44,7 +45,10 @@ def _add_tile(page: Page, tile: Tile, box: Box) -> None:
     page.elements.append(Rectangle(box, STUDIO_GREY))
     left, top = box.left + _PADDING, box.top + _PADDING
     inner = Box(left, top, box.width - 2 * _PADDING, box.height - 2 * _PADDING)
-    page.add_image(tile.image, inner)
+    height = tile.scale * inner.height
+    width = min(inner.width - 2 * _SWATCH_SIZE, _MAX_ASPECT_RATIO * height)
+    image_left, image_top = left + (inner.width - width) / 2, top + (inner.height - height) / 2
+    page.add_image(tile.image, Box(image_left, image_top, width, height))
     page.add_text(tile.badge, inner, 7, ACCENT)
     if tile.colour:
         page.add_swatch(tile.colour, left + inner.width - _SWATCH_SIZE, top, _SWATCH_SIZE)
