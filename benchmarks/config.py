@@ -12,7 +12,7 @@ from styleflow.errors import StyleFlowError
 
 Suite = Literal["sampling", "klein", "host", "training", "mini", "features"]
 Implementation = Literal["reference", "exact", "fast", "draft", "distilled"]
-FeatureName = Literal["recolour", "board", "score", "outfit"]
+FeatureName = Literal["cutout", "recolour", "fabric", "board", "score", "recommend", "outfit"]
 
 
 @dataclass

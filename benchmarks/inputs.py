@@ -10,15 +10,16 @@ from styleflow.config.sizes import Size
 from styleflow.examples import resolve_example_path
 from styleflow.images.io import load_image
 
-_GARMENT = Path("examples/capsule/blue-sweater.png")
+PRODUCT_PHOTO = Path("examples/capsule/blue-sweater.png")
+PHONE_PHOTO = Path("examples/phone/sweater-on-floor.jpg")
 
 
-def write_garment_photo(directory: Path, size: Size) -> Path:
-    """Write an example garment as a new JPEG, with a random gain for each channel."""
+def write_garment_photo(directory: Path, size: Size, source: Path = PRODUCT_PHOTO) -> Path:
+    """Write the example `source` as a new JPEG, with a random gain for each channel."""
     directory.mkdir(exist_ok=True)
     path, gain = directory / f"sweater-{uuid.uuid4().hex}.jpg", np.random.uniform(0.9, 1.05, 3)
     table = np.outer(gain, np.arange(256)).clip(0, 255).astype(int).ravel().tolist()
-    load_image(resolve_example_path(_GARMENT)).point(table).resize(size).save(path, quality=95)
+    load_image(resolve_example_path(source)).point(table).resize(size).save(path, quality=95)
     return path
 
 
