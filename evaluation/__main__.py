@@ -8,6 +8,7 @@ from styleflow.errors import StyleFlowError
 from .config import EvaluationConfig
 
 _SUBCOMMANDS = {
+    "baseline": "evaluation.baselines.command",
     "compare": "evaluation.compare.command",
     "speed": "benchmarks.command",
     "study": "evaluation.study.command",

@@ -48,7 +48,7 @@ class ScoringConfig(FrozenModel):
 class EvaluationConfig:
     """Generate and score a split, into OUT/results.json and OUT/report.html. A rerun resumes.
 
-    Other commands: compare, speed and study. Each has its own --help.
+    Other commands: baseline, compare, speed and study. Each has its own --help.
     """
 
     data: Positional[tuple[Path, ...]]

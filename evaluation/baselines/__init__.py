@@ -1,0 +1,1 @@
+"""The paper's GAN baselines: Pix2PixCM, MGCM and the generator of GeCo."""
