@@ -5,6 +5,7 @@ from comfy_api.latest import ComfyExtension, io
 from .catalog_match import CatalogMatch
 from .cutout import Cutout
 from .decode import Decode
+from .edit import Edit
 from .euler_sampler import EulerSampler
 from .explore import Explore
 from .goes_with import GoesWith
@@ -33,6 +34,7 @@ class StyleFlowExtension(ComfyExtension):
             OutfitBoard,
             Cutout,
             Recolour,
+            Edit,
             CatalogMatch,
             GoesWith,
         ]

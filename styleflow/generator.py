@@ -125,6 +125,27 @@ class ImageGenerator:
                     image = composite_region(image, request.start, request.redraw)
                 yield attach_metadata(image, self._make_metadata(request, batch_options))
 
+    def encode_image(self, image: Image.Image) -> Tensor:
+        return self._encode_images([image])
+
+    def decode_latents(self, latents: Tensor) -> Image.Image:
+        return self.vae.decode(latents)[0]
+
+    def sample_latents(
+        self,
+        seed: Image.Image,
+        instruction: str,
+        noise_seed: int,
+        options: SamplingOptions,
+        wrap_velocity: flow.VelocityWrapper | None,
+    ) -> Tensor:
+        self.check_options(options, seed.size, has_start=False)
+        sampler, params = self.select_sampler(options)
+        request = GenerationRequest(seed, instruction, noise_seed)
+        inputs = self.encode_requests([request], options, params)
+        inputs.wrap_velocity = wrap_velocity
+        return sampler.sample(inputs, params)
+
     def select_sampler(
         self, options: SamplingOptions, has_start: bool = False, default_denoise: float = 1
     ) -> tuple[Sampler, SamplingParams]:

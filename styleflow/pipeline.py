@@ -26,6 +26,7 @@ from .runtime.devices import select_device
 from .scoring.compatibility import GarmentScorer
 from .storage.hashing import hash_pixels, hash_values
 from .tasks.cells import CellGenerator
+from .tasks.edit import EditRequest, edit_garment
 from .tasks.explore import ExploreRequest, ExploreResult, run_exploration
 from .tasks.finish import apply_finish_defaults, get_finish_template, read_instruction
 from .tasks.grid_directory import GridDirectory
@@ -136,6 +137,25 @@ class StyleFlow:
             instructions = [read_instruction(image) for image in _as_list(images)]
         options = apply_finish_defaults(options, template)
         return self.generate(images, instructions, noise_seed, **options)  # type: ignore[arg-type]
+
+    def edit(
+        self,
+        image: ImageInput,
+        instruction: str,
+        source: str = "",
+        noise_seed: int = 0,
+        *,
+        mask: ImageInput | None = None,
+        **options: object,
+    ) -> Image.Image:
+        """Change what differs between `source` and `instruction`, and keep the rest of `image`.
+
+        `source` defaults to the instruction stored in `image`. `options` are as in `generate`.
+        """
+        parsed = parse_options(**options)
+        interpreter = Interpreter(self.config, self.scorer.classify, parsed.cfg, self._has_adapter)
+        request = EditRequest(image, instruction, source, mask, noise_seed)
+        return edit_garment(request, self.generator, interpreter, parsed)
 
     def explore(
         self,

@@ -39,6 +39,7 @@ def sample_latents(
     noise_seed: int,
     options: SamplingOptions,
     show_preview: bool = True,
+    wrap_velocity: flow.VelocityWrapper | None = None,
 ) -> Tensor:
     attachment = get_attachment(model, "model")
     if not attachment.seed_count:
@@ -82,7 +83,10 @@ def sample_latents(
         model,
         flow.sample_noise(start_latents.shape[1:], noise_seeds),
         params.cfg,
-        KSAMPLER(_sample_euler, {"num_model_calls": params.num_model_calls}),
+        KSAMPLER(
+            _sample_euler,
+            {"num_model_calls": params.num_model_calls, "wrap_velocity": wrap_velocity},
+        ),
         flow.get_schedule(spec, replace(params, size=spec.get_image_size(start_latents))),
         conditioning_set_values(positive, overrides),
         conditioning_set_values(negative or positive, overrides),
@@ -130,6 +134,7 @@ def _sample_euler(
     extra_args: dict[str, object],
     callback: Callable[[dict[str, object]], None] | None,
     num_model_calls: int | None,
+    wrap_velocity: flow.VelocityWrapper | None,
     **_: object,
 ) -> Tensor:
     mask, extra_args = extra_args["denoise_mask"], extra_args | {"denoise_mask": None}
@@ -142,7 +147,7 @@ def _sample_euler(
         if callback:
             callback({"i": step, "denoised": denoised, "x": denoised})
 
-    velocity_fn: flow.VelocityFn = predict_velocity
+    velocity_fn = wrap_velocity(predict_velocity) if wrap_velocity else predict_velocity
     if isinstance(mask, Tensor):
         velocity_fn = InpaintingVelocity(velocity_fn, denoiser.latent_image, mask[:, :1], sigmas)
     return flow.sample_euler(velocity_fn, noisy_latents, sigmas, report_step, num_model_calls)

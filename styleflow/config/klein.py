@@ -19,6 +19,10 @@ FINISH_TEMPLATE = (
     "Add realistic fabric texture, seams and stitching. "
     "Keep the plain background and the soft, even light."
 )
+EDIT_TEMPLATE = (
+    "Change the garment in image 1 into {instruction}. Change only what that requires, and keep "
+    "its other colours, fabric and details, its position, the background and the light."
+)
 DEFAULT_CONFIG = AdapterConfig(
     format_version=2,
     family="klein",

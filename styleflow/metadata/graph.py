@@ -62,6 +62,8 @@ def _trace_node(graph: dict, node: dict) -> Description:
         has_swatch = "swatch" in inputs or "fabric" in inputs
         colour = parse_colour(_trace_value(graph, inputs["colour"]).instruction)
         return _trace_value(graph, inputs["image"]).recolour(None if has_swatch else colour)
+    if node["class_type"] == "StyleFlowEdit":
+        return Description(_trace_value(graph, inputs["instruction"]).instruction)
     name = next(filter(inputs.__contains__, _SOURCE_INPUTS), "")
     # Another node's widget, such as Load Image's file name, is not an instruction.
     is_traceable = name == "value" or isinstance(inputs.get(name), list)

@@ -12,6 +12,7 @@ from ..config.spec import FamilySpec
 from ..runtime.overflow import check_finite
 
 VelocityFn = Callable[[Tensor, Tensor], Tensor]  # (latents, sigma) -> noise - data
+VelocityWrapper = Callable[[VelocityFn], VelocityFn]
 StepCallback = Callable[[int, Tensor], None]  # (step index, denoised estimate)
 Sigma = TypeVar("Sigma", float, Tensor)
 

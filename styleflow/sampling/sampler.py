@@ -28,6 +28,7 @@ class SamplerInputs:
     negative: TextEmbeddings | None = None
     start_latents: Tensor | None = None
     redraw_mask: Tensor | None = None  # 1 where `start_latents` may change
+    wrap_velocity: flow.VelocityWrapper | None = None
 
 
 @dataclass
@@ -58,6 +59,8 @@ class Sampler:
         sigmas = flow.get_schedule(self.family.spec, params)
         model_steps = flow.select_model_steps(sigmas, params.num_model_calls)
         velocity_fn = self.create_velocity_fn(inputs, params, sigmas[model_steps])
+        if inputs.wrap_velocity:
+            velocity_fn = inputs.wrap_velocity(velocity_fn)
         latents = noise = inputs.noise.to(self.device)
         if inputs.start_latents is not None:
             start = inputs.start_latents.to(noise)
