@@ -44,7 +44,7 @@ def measure_slots(model: StyleFlow, rows: list[list[Image.Image]]) -> None:
 
 
 def measure_named_colours(rows: list[list[Image.Image]]) -> None:
-    """A colour is correct if the garment's median colour is nearer to it than to the other names."""
+    """A colour is correct if the garment is nearer to it than to the other names."""
     named_lab = rgb_to_lab(np.array([NAMED_COLOURS[name] for name in _COLOURS]))
     errors, image_count = [], _COLOUR_KIND_COUNT * len(_COLOURS)
     for images in rows[:_COLOUR_KIND_COUNT]:
