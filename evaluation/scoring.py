@@ -66,7 +66,6 @@ class SplitScorer:
         self, root: Path, conditions: Sequence[Condition]
     ) -> tuple[DatasetSummary, dict[Condition, ConditionScores]]:
         images = {condition: self.split.find_images(root, condition) for condition in conditions}
-        self._compute_features(images)
         plain_paths = [path for key in conditions if key.kind == "plain" for path in images[key]]
         samples = {key: images.pop(key) for key in conditions if key.kind == "noise"}
         if len(self.products) > 1:
@@ -101,21 +100,6 @@ class SplitScorer:
             return [str(directory / name) for name in list_image_files(directory)[0]]
         paths = (path for pair in self.dataset_pairs for path in (pair.seed, pair.target))
         return list(dict.fromkeys(paths))
-
-    def _compute_features(self, images: dict[Condition, list[str]]) -> None:
-        outputs_by_target: dict[str, list[str]] = {target: [] for target in self.targets}
-        backbones_by_path = {path: ["inception"] for path in self.fid_reference}
-        seeds = [pair.seed for pair in self.split.items] if self.head else []
-        for name, paths in (("siglip", self.train_targets), ("garment", seeds)):
-            for path in paths:
-                backbones_by_path.setdefault(path, []).append(name)
-        for condition, paths in images.items():
-            for pair, path in zip(self.split.get_items(condition), paths, strict=True):
-                if condition.kind == "noise":
-                    backbones_by_path[path] = ["siglip"]
-                else:
-                    outputs_by_target[pair.target].append(path)
-        self.features.compute_features(outputs_by_target, backbones_by_path)
 
     def _score_images(self, condition: Condition, paths: list[str]) -> ConditionScores:
         items, get_embeddings = self.split.get_items(condition), self.features.get_embeddings

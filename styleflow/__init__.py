@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .pipeline import StyleFlow
 
 __all__ = ["StyleFlow", "StyleFlowError"]
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 
 def __getattr__(name: str) -> "type[StyleFlow]":

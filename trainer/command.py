@@ -1,7 +1,7 @@
 """Train a StyleFlow adapter on pairs of garments.
 
-Subcommands, each with its own --help: enrich writes instructions for pairs that have none, and
-distill reduces a trained adapter to 1 to 4 model calls.
+Subcommands, each with its own --help: enrich writes instructions for pairs that have none,
+distill reduces a trained adapter to 1 to 4 model calls, and score trains a compatibility score.
 """
 
 import argparse

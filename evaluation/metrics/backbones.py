@@ -57,8 +57,6 @@ class InceptionEncoder:
 
 
 class LpipsNetwork:
-    """LPIPS with separate feature and distance steps, so that each target is encoded once."""
-
     def __init__(self, weights_path: Path | None, size: int, device: torch.device) -> None:
         with warnings.catch_warnings(action="ignore"):  # lpips uses a deprecated torchvision API
             model = lpips.LPIPS(pretrained=False, pnet_rand=bool(weights_path), verbose=False)
@@ -72,18 +70,11 @@ class LpipsNetwork:
         self.model, self.size, self.device = model.to(device), size, device
 
     @torch.no_grad()
-    def extract_features(self, images: Sequence[Image.Image]) -> list[list[Tensor]]:
-        """Return, for each image, the normalized activations [1, C, H, W] of each layer."""
-        resized = [image.resize((self.size,) * 2, Image.Resampling.BILINEAR) for image in images]
+    def compute_distances(self, outputs: list[Image.Image], targets: list[Image.Image]) -> Tensor:
+        size = self.size, self.size
+        resized = [image.resize(size, Image.Resampling.BILINEAR) for image in outputs + targets]
         pixels = images_to_tensor(resized).permute(0, 3, 1, 2).to(self.device) * 2 - 1
-        activations = self.model.net(self.model.scaling_layer(pixels))
-        layers = [lpips.normalize_tensor(layer) for layer in activations]
-        return [[layer[index : index + 1] for layer in layers] for index in range(len(images))]
-
-    @torch.no_grad()
-    def compute_distance(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
-        layers = zip(self.model.lins, first, second, strict=True)
-        return torch.stack([linear((a - b) ** 2).mean() for linear, a, b in layers]).sum().cpu()
+        return self.model(*pixels.chunk(2)).flatten().cpu()
 
 
 class ClipEncoder:

@@ -15,7 +15,7 @@ from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments
 
 @dataclass
 class AgainArgs:
-    """Reproduce an image from the generation parameters in its metadata."""
+    """Reproduce an image from the generation parameters, including strength, in its metadata."""
 
     image: Positional[Path]
     """A PNG that StyleFlow saved."""

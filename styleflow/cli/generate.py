@@ -19,8 +19,8 @@ from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments
 class GenerateArgs:
     """Generate a product image of a garment that goes with the garment in the seed image.
 
-    Subcommands, each with its own --help: outfit, explore, recolour, again, finish, match, score
-    and board.
+    Subcommands, each with its own --help: outfit, explore, edit, again, finish, cutout, recolour,
+    board, match, score, recommend and gaps.
     """
 
     seed_image: Positional[Path]

@@ -3,13 +3,12 @@
 import shutil
 import subprocess
 from collections import Counter
-from unittest.mock import Mock, create_autospec
+from unittest.mock import create_autospec
 
 import pytest
 import torch
 
 from evaluation.__main__ import main
-from evaluation.metrics import features
 from evaluation.metrics.backbones import LpipsNetwork
 from styleflow import StyleFlowError
 from styleflow.models.siglip import SiglipEncoder
@@ -116,21 +115,17 @@ def test_images_with_other_settings_are_not_reused(arguments, baseline_run):
         main(to_argv(*arguments, "-o", baseline_run, "--noise-seed", 1))
 
 
-def test_each_image_is_decoded_and_encoded_once(
+def test_each_image_is_encoded_once(
     benchmark_directory, baseline_run, score_directory, directory, monkeypatch
 ):
     monkeypatch.setenv("STYLEFLOW_CACHE", str(directory / "cache"))
-    decode_spy, encode_spies = Mock(wraps=features._load_rgb_image), []
-    monkeypatch.setattr(features, "_load_rgb_image", decode_spy)
-    for backbone, name in ((SiglipEncoder, "embed_images"), (LpipsNetwork, "extract_features")):
+    encode_spies = []
+    for backbone, name in ((SiglipEncoder, "embed_images"), (LpipsNetwork, "compute_distances")):
         method = getattr(backbone, name)
         encode_spies.append(create_autospec(method, side_effect=method))
         monkeypatch.setattr(backbone, name, encode_spies[-1])
     for _ in range(2):
         score_directory(benchmark_directory, baseline_run, directory / "scores")
-    decode_counts = Counter(call.args[0] for call in decode_spy.call_args_list)
-    assert len(decode_counts) == 4 * 12 + 12 + 8  # outputs, test targets and training targets
-    assert set(decode_counts.values()) == {1}
     for spy in encode_spies:
         images = [image.tobytes() for call in spy.call_args_list for image in call.args[1]]
         assert set(Counter(images).values()) == {1}

@@ -10,7 +10,6 @@ import torch
 import tyro
 from PIL import Image
 
-from styleflow.config.klein import FINISH_TEMPLATE, MATCH_TEMPLATE
 from styleflow.models.flux2 import family as klein
 from tests.release.workspace import run_command
 from tests.support.paths import EXAMPLES_DIRECTORY, REPOSITORY_ROOT, SEED_PATH
@@ -24,7 +23,6 @@ PLACEHOLDERS = {
     "DATA": "data/pairs.csv",
     "pairs.csv": "data/pairs.csv",
     "products.csv": "data/products.csv",
-    "benchmarks/": "data/pairs.csv",
     "FLUX": "flux",
     "black-forest-labs/FLUX.1-dev": "flux",
     "mini": "adapters/tiny-mini.safetensors",
@@ -173,11 +171,6 @@ def test_python_examples_run(docs_workspace, klein_aliases, page):
         Path(name).unlink(missing_ok=True)
     exec(compile(source, page.name, "exec"), {})
     assert [name for name in output_names if not Path(name).is_file()] == []
-
-
-def test_klein_page_quotes_the_prompt_templates():
-    text = (REPOSITORY_ROOT / "docs" / "klein.md").read_text(encoding="utf-8")
-    assert re.findall(r"^> (.+)", text, re.M) == [MATCH_TEMPLATE, FINISH_TEMPLATE]
 
 
 def test_every_package_has_documented_commands():

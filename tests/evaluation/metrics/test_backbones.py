@@ -77,7 +77,7 @@ def test_lpips_matches_its_package(alexnet_path, monkeypatch):
     assert torch.equal(reference.net.slice1[0].weight, stored_weight)
     resized = [image.resize((256, 256), Image.Resampling.BILINEAR) for image in images]
     expected = reference(*(lpips.im2tensor(np.asarray(image)) for image in resized))
-    actual = network.compute_distance(*network.extract_features(images))
+    actual = network.compute_distances(images[:1], images[1:])
     assert actual.item() == pytest.approx(expected.item(), rel=1e-4)
 
 
