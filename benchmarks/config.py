@@ -12,7 +12,9 @@ from styleflow.errors import StyleFlowError
 
 Suite = Literal["sampling", "klein", "host", "training", "mini", "features"]
 Implementation = Literal["reference", "exact", "fast", "draft", "distilled"]
-FeatureName = Literal["cutout", "recolour", "fabric", "board", "score", "recommend", "outfit"]
+FeatureName = Literal[
+    "cutout", "recolour", "fabric", "edit", "board", "score", "recommend", "outfit"
+]
 
 
 @dataclass

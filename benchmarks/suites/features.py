@@ -65,6 +65,12 @@ def list_features(model: StyleFlow, catalog: Catalog) -> dict[str, Feature]:
             "StyleFlowRecolour",
             {"fabric": _SWATCH},
         ),
+        "edit": Feature(
+            'edit {image} "a sleeveless top" --source "a sweater" -o {output}.png',
+            lambda image: model.edit(image, "a sleeveless top", "a sweater"),
+            "StyleFlowEdit",
+            {"instruction": "a sleeveless top", "source": "a sweater"},
+        ),
         "board": Feature(
             "board --look {image} -o {output}.pdf",
             lambda image: create_board([[image]]).save(image.with_suffix(".pdf")),
