@@ -9,9 +9,9 @@ from styleflow.models.siglip import SiglipEncoder
 LABELS = {
     "garment": "t-shirt, shirt, blouse, sweater, hoodie, vest, camisole, jacket, coat, dress, "
     "jumpsuit, skirt, trousers, jeans, shorts, baby bodysuit, pyjamas, underwear, swimsuit, hat, "
-    "cap, scarf, belt, tie, handbag, backpack, wallet, sunglasses, necklace, keyring",
-    "pair": "shoes, sneakers, boots, sandals, slippers, earrings, hoop earrings, ring, bracelet, "
-    "gloves, socks, bikini",
+    "cap, scarf, belt, tie, handbag, backpack, wallet, sunglasses, keyring",
+    "pair": "shoes, sneakers, boots, sandals, slippers, gloves, socks, bikini",
+    "jewellery": "earrings, hoop earrings, ring, bracelet, necklace, chain",
     "other": "floor, tiles, wood, wall, carpet, bedsheet, paper, text, logo, shadow, blank image, "
     "noise, room, furniture, landscape, building, car, plant, flower, food, cat, dog, bird, face, "
     "hand, mug, plate, bottle, candle, book, phone, box, toy, tool, cosmetics, empty hanger",

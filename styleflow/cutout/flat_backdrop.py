@@ -4,12 +4,13 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..images.matting import refine_alpha
+from ..images.matting import refine_alpha, remove_specks
 
 _ANALYSIS_SIDE = 192
 _BORDER_TOLERANCE, _EDGE_STEP, _MIN_CONTRAST = 9, 6, 24  # in 8-bit levels
 _EDGE_WIDTH = 4  # in pixels
-_MAX_STRAY_FRACTION, _MAX_UNCERTAIN_FRACTION = 0.05, 0.003  # of the object's area
+# Of the object's area.
+_MAX_STRAY_FRACTION, _MAX_SPECK_FRACTION, _MAX_UNCERTAIN_FRACTION = 0.05, 0.02, 0.003
 
 
 def cut_out_from_flat_backdrop(image: Image.Image) -> Image.Image | None:
@@ -22,7 +23,8 @@ def cut_out_from_flat_backdrop(image: Image.Image) -> Image.Image | None:
     filled = ndimage.binary_fill_holes(region)
     mask = region & (contrast > max(_MIN_CONTRAST, np.median(contrast[filled]) / 3))
     inner = ndimage.binary_erosion(filled, iterations=_EDGE_WIDTH)
-    is_uncertain = (inner | ndimage.binary_closing(mask, iterations=2)) & ~mask
+    outer = region & ~ndimage.binary_dilation(mask, iterations=_EDGE_WIDTH)
+    is_uncertain = (inner | outer | ndimage.binary_closing(mask, iterations=2)) & ~mask
     if is_uncertain.sum() >= _MAX_UNCERTAIN_FRACTION * mask.sum() or not is_one_piece(mask):
         return None
     mask = ndimage.binary_fill_holes(mask)
@@ -40,6 +42,8 @@ def find_single_region(image: Image.Image) -> tuple[np.ndarray, np.ndarray | Non
     contrast = np.abs(pixels - np.median(pixels[is_border], axis=0)).max(axis=2)
     is_edge = ndimage.morphological_gradient(pixels, (3, 3, 1)).max(axis=2) > _EDGE_STEP
     is_marked = ndimage.binary_opening(is_edge | (contrast > _MIN_CONTRAST), np.ones((2, 2)))
+    nearby = ndimage.binary_dilation(is_marked)
+    is_marked &= remove_specks(nearby, _MAX_SPECK_FRACTION * nearby.sum())
     # A white garment's outline has breaks.
     is_single = is_one_piece(ndimage.binary_dilation(is_marked, iterations=2 * _EDGE_WIDTH))
     is_flat = np.percentile(contrast[is_border], 95) <= _BORDER_TOLERANCE

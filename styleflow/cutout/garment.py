@@ -11,7 +11,7 @@ from ..metadata.instruction import attach_description, read_description
 from ..storage.files import atomic_write, get_cache_directory, warn_unwritable_cache
 from ..storage.hashing import hash_pixels
 
-_CACHE_NAME = "masks-1"  # renumber it when the segmentation changes
+_CACHE_NAME = "masks-2"  # renumber it when the segmentation changes
 _ANALYSIS_SIDE = 2048
 
 

@@ -1,12 +1,14 @@
 """Segment the garment in a photo: locate the objects, classify them, and outline the garment."""
 
+import itertools
+
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from ..config.sizes import SIZE_MULTIPLE
 from ..errors import StyleFlowError
-from ..images.matting import refine_alpha
-from ..images.preprocessing import STUDIO_GREY
+from ..images.matting import extend_values, refine_alpha
 from ..images.segmentation import fill_enclosed_area
 from .flat_backdrop import find_single_region, is_one_piece
 from .recognition import classify_objects
@@ -14,15 +16,25 @@ from .regions import find_regions, get_bounds
 from .sam import BACKDROP_LABEL, BOX_LABELS, EncodedImage
 
 _SMALL_SIDE, _LOCATING_SIDE, _OUTLINING_SIDE = 384, 512, 768
-_MIN_OUTLINE_SCORE = 0.2
+_MIN_SIDE, _MIN_OUTLINE_SCORE = 32, 0.2
+_BACKDROP_TOLERANCE = 10  # in 8-bit levels
+_MIN_GAP_WIDTH = 8  # in cells of the second pass's mask
 _CROP_MARGIN = 0.08  # of the garment's longer side
 
 
 def segment_photo(image: Image.Image) -> Image.Image:
     """Return the garment's alpha channel, at the size of `image`."""
-    if alpha := _segment_small_product_image(image):
+    if min(image.size) < _MIN_SIDE:
+        raise StyleFlowError(f"the photo is too small. Use sides of {_MIN_SIDE} pixels or more.")
+    if alpha := _segment_generated_image(image):
         return alpha
-    regions = _select_garment(image, find_regions(EncodedImage(image, _LOCATING_SIDE)))
+    regions = find_regions(EncodedImage(image, _LOCATING_SIDE))
+    kinds = classify_objects(image, [fill_enclosed_area(region) for region in regions])
+    regions = [region for region, kind in zip(regions, kinds, strict=True) if kind != "other"]
+    if not regions:
+        raise StyleFlowError("no garment was found. Use a photo that shows a whole garment.")
+    if len(regions) > (1 if "garment" in kinds else 2):
+        raise StyleFlowError("the photo shows several garments. Crop it to one.")
     bounds = get_bounds(np.any(regions, axis=0)) * image.size
     margin = _CROP_MARGIN * np.ptp(bounds, axis=0).max()
     bounds = (bounds + np.array([[-margin], [margin]])).clip(0, image.size).round().astype(int)
@@ -30,17 +42,20 @@ def segment_photo(image: Image.Image) -> Image.Image:
     # A second pass on the crop gives thin parts more of the mask's resolution.
     crop = image.crop(box)
     encoded = EncodedImage(crop, _OUTLINING_SIDE)
-    logits = [_outline_region(encoded, region, bounds / image.size) for region in regions]
+    logits = np.max([_outline_region(encoded, item, bounds / image.size) for item in regions], 0)
+    if "jewellery" in kinds:  # SAM takes the backdrop inside a chain for a part of it
+        logits[_find_backdrop_colour(crop, logits < 0)] = logits.min()
     alpha = Image.new("L", image.size)
-    alpha.paste(refine_alpha(crop, np.max(logits, axis=0)), box)
+    alpha.paste(refine_alpha(crop, logits, _MIN_GAP_WIDTH), box)
     return alpha
 
 
-def _segment_small_product_image(image: Image.Image) -> Image.Image | None:
-    """One cheap pass suffices for one object on the grey of a generated image."""
-    is_grey = np.allclose(np.median(np.asarray(image)[0], axis=0), STUDIO_GREY, atol=6)
-    region = find_single_region(image)[1] if is_grey and max(image.size) <= _SMALL_SIDE else None
-    if region is None:
+def _segment_generated_image(image: Image.Image) -> Image.Image | None:
+    """One cheap pass suffices for one object on the flat backdrop of a generated image."""
+    has_generated_size = max(image.size) <= _SMALL_SIDE and not any(
+        np.mod(image.size, SIZE_MULTIPLE)
+    )
+    if not has_generated_size or (region := find_single_region(image)[1]) is None:
         return None
     prediction = EncodedImage(image, _SMALL_SIDE).predict_masks([get_bounds(region)], BOX_LABELS)
     index = (prediction.quality * (prediction.logits > 0).mean(axis=(1, 2))).argmax()
@@ -48,28 +63,26 @@ def _segment_small_product_image(image: Image.Image) -> Image.Image | None:
     return refine_alpha(image, logits) if is_one_piece(logits > 0) else None
 
 
-def _select_garment(image: Image.Image, regions: list[np.ndarray]) -> list[np.ndarray]:
-    """Return the region of the only garment, or those of a pair."""
-    kinds = classify_objects(image, [fill_enclosed_area(region) for region in regions])
-    kept = [region for region, kind in zip(regions, kinds, strict=True) if kind != "other"]
-    if not kept:
-        raise StyleFlowError("no garment was found. Use a photo that shows a whole garment.")
-    if len(kept) > (1 if "garment" in kinds else 2):
-        raise StyleFlowError("the photo shows several garments. Crop it to one.")
-    return kept
+def _find_backdrop_colour(image: Image.Image, is_backdrop: np.ndarray) -> np.ndarray:
+    pixels = np.asarray(image.resize(is_backdrop.shape, Image.Resampling.BOX), np.float32)
+    backdrop = extend_values(pixels, ndimage.binary_erosion(is_backdrop, iterations=4))
+    is_near = np.abs(pixels - backdrop).max(axis=2) < _BACKDROP_TOLERANCE
+    return ndimage.binary_opening(is_near, iterations=2)  # a narrower area is a highlight
 
 
 def _outline_region(image: EncodedImage, region: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """Return the logits of the mask that best matches `region`, within the crop `bounds`."""
     side, box = _OUTLINING_SIDE // 4, tuple((bounds * len(region)).ravel().tolist())
     region = np.asarray(Image.fromarray(region).resize((side, side), box=box))
-    corners = get_bounds(region)
+    solid = ndimage.binary_opening(region, iterations=2)  # a stray line would widen the box
+    corners = get_bounds(solid if solid.sum() > 0.9 * region.sum() else region)
     # SAM tends to fill a handle or a hoop, unless a point marks the widest gap as backdrop.
     depth = ndimage.distance_transform_edt(fill_enclosed_area(region) & ~region)
     gap = np.argwhere(depth == depth.max())[0, ::-1] / side
     candidates: list[tuple[float, np.ndarray]] = []
-    for prompt in ([corners], BOX_LABELS), ([[*corners, gap]], [*BOX_LABELS, BACKDROP_LABEL]):
-        prediction = image.predict_masks(*prompt)
+    prompts = ([corners], BOX_LABELS), ([[*corners, gap]], [*BOX_LABELS, BACKDROP_LABEL])
+    for prompt, is_ambiguous in itertools.product(prompts, (False, True)):
+        prediction = image.predict_masks(*prompt, is_ambiguous)
         masks = prediction.logits > 0
         overlap = (masks & region).sum(axis=(1, 2)) / (masks | region).sum(axis=(1, 2))
         candidates += zip(prediction.quality * overlap, prediction.logits, strict=True)

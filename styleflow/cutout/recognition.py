@@ -18,7 +18,7 @@ _LOGIT_SCALE = 100
 
 
 def classify_objects(image: Image.Image, masks: Sequence[np.ndarray]) -> list[str]:
-    """Return "garment", "pair" (an item that is worn in pairs) or "other" for each mask."""
+    """Return "garment", "pair" (such as a shoe), "jewellery" or "other" for each mask."""
     labels, kinds = safetensors.numpy.load(LABELS_PATH.read_bytes()), []
     for mask in masks:
         cutout = image.copy()

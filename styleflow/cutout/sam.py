@@ -19,7 +19,7 @@ _PIXEL_MEAN, _PIXEL_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Prediction(NamedTuple):
-    logits: np.ndarray  # [N, side / 4, side / 4], three masks for each prompt
+    logits: np.ndarray  # [N, side / 4, side / 4], three masks for each ambiguous prompt
     confidence: np.ndarray  # [N], the predicted IoU
 
     @property
@@ -56,7 +56,9 @@ class EncodedImage:
         self._embeddings = self._model.get_image_embeddings(pixels.float().permute(2, 0, 1)[None])
 
     @torch.no_grad()
-    def predict_masks(self, points: list, labels: list[int]) -> Prediction:
+    def predict_masks(
+        self, points: list, labels: list[int], is_ambiguous: bool = True
+    ) -> Prediction:
         """Each item of `points` is a prompt: one (x, y) from 0 to 1 for each of SAM's `labels`."""
         self._model.prompt_encoder.input_image_size = self._side
         self._model.prompt_encoder.image_embedding_size = (self._side // 16,) * 2
@@ -64,6 +66,7 @@ class EncodedImage:
             image_embeddings=self._embeddings,
             input_points=self._side * torch.tensor(np.array([points])).float(),
             input_labels=torch.tensor([[labels] * len(points)]),
+            multimask_output=is_ambiguous,
         )
         return Prediction(
             output.pred_masks[0].flatten(0, 1).numpy(), output.iou_scores.flatten().numpy()

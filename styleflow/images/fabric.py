@@ -11,7 +11,7 @@ from .matting import extend_values
 _SHADING_SIDE, _REPEAT_SIDE = 1024, 256
 _STRIP_PIXELS = 2**20
 # A pixel beyond either limit is a trim, which is kept, unless there are enough to be a print.
-_MAX_CHROMA_ERROR, _MAX_DETAIL, _MAX_TRIM_FRACTION = 20, 0.5, 0.1
+_MAX_CHROMA_ERROR, _MAX_DETAIL, _MAX_TRIM_FRACTION = 20, 0.5, 0.06
 _MAX_SHADING, _DETAIL_DEVIATION, _MAX_DETAIL_GAIN = 0.9, 0.13, 6  # shading is a log ratio
 _FOLD_OFFSET, _EDGE_OFFSET = 0.035, 0.05  # of the garment's shorter side
 

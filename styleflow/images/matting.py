@@ -4,19 +4,17 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 from scipy import ndimage
 
-_MATTING_SIDE = 1024
+_SUPERSAMPLED_SIDE, _MAX_SIDE = 1024, 2048  # a small image is enlarged, for a smooth outline
 _EDGE_DIVISOR = 700  # the longer side over the half-width of an edge
 _CERTAIN_LOGIT, _MAX_COLOUR_LOGIT = 2, 6
 _NOISE_VARIANCE = 400  # of a pixel's RGB, in squared 8-bit levels
-_MIN_COMPONENT_FRACTION = 0.02  # of the largest one
+_MIN_COMPONENT_FRACTION, _MIN_HOLE_FRACTION = 0.02, 0.005  # of the garment's area
 
 
-def refine_alpha(image: Image.Image, logits: np.ndarray) -> Image.Image:
+def refine_alpha(image: Image.Image, logits: np.ndarray, min_gap_width: int = 1) -> Image.Image:
     """Add the log-odds that each pixel has the nearby garment's colour, not the backdrop's."""
-    size, side = (
-        image.size,
-        min(_MATTING_SIDE, 3 * max(image.size)),
-    )  # a small image is supersampled
+    size = image.size
+    side = min(_MAX_SIDE, max(*size, min(_SUPERSAMPLED_SIDE, 3 * max(size))))
     image = image.resize([max(1, length * side // max(size)) for length in size])
     small = np.asarray(image.resize(logits.shape[::-1], Image.Resampling.BOX), np.float32)
     moments = np.dstack([small, (small**2).sum(axis=2)])
@@ -32,16 +30,29 @@ def refine_alpha(image: Image.Image, logits: np.ndarray) -> Image.Image:
     for index, channel in enumerate(image.split()):
         colour_logits += _resize_values(weights[..., index], image.size) * np.asarray(channel)
     colour_logits = (2 * colour_logits).clip(-_MAX_COLOUR_LOGIT, _MAX_COLOUR_LOGIT)
-    blurred = ndimage.gaussian_filter((logits > 0).astype(np.float32), 0.8)
-    # Away from the outline, colour decides only where `logits` are uncertain, as inside a handle.
-    influence = np.maximum(4 * blurred * (1 - blurred), _CERTAIN_LOGIT / _MAX_COLOUR_LOGIT)
-    colour_logits *= _resize_values(influence, image.size)
-    labels, _ = ndimage.label(_resize_values(logits, image.size) + colour_logits > 0)
-    areas = np.bincount(labels[labels > 0], minlength=1)
-    mask = (areas > _MIN_COMPONENT_FRACTION * areas.max())[labels]
+    # Colour also decides where `logits` are uncertain, as inside a handle. An area of the backdrop's
+    # colour that is under `min_gap_width` cells wide is a stripe or a zip.
+    cell_logits = (
+        _resize_values(colour_logits, logits.shape[::-1]) * _CERTAIN_LOGIT / _MAX_COLOUR_LOGIT
+    )
+    gaps = ndimage.binary_opening(logits + cell_logits < 0, np.ones((min_gap_width,) * 2))
+    is_inside = (logits > 0) & ~gaps
+    is_inside = ~remove_specks(~is_inside, _MIN_HOLE_FRACTION * is_inside.sum())
+    logits = np.where(
+        is_inside == (logits > 0), logits, np.where(is_inside, 1, -1) * _CERTAIN_LOGIT
+    )
+    blurred = ndimage.gaussian_filter(is_inside.astype(np.float32), 0.8)
+    colour_logits *= _resize_values(4 * blurred * (1 - blurred), image.size)
+    mask = _resize_values(logits, image.size) + colour_logits > 0
+    mask = remove_specks(mask, _MIN_COMPONENT_FRACTION * mask.sum())
     # Contract the outline slightly, since its pixels have some of the backdrop's colour.
     alpha = 3 * ndimage.gaussian_filter(mask.astype(np.float32), 1.5) - 1.3
     return Image.fromarray((255 * alpha.clip(0, 1)).round().astype(np.uint8)).resize(size)
+
+
+def remove_specks(mask: np.ndarray, min_area: float) -> np.ndarray:
+    labels, _ = ndimage.label(mask)
+    return (np.bincount(labels[mask], minlength=1) > min_area)[labels]
 
 
 def extend_values(values: np.ndarray, is_known: np.ndarray) -> np.ndarray:

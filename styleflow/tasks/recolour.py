@@ -1,11 +1,13 @@
 """Change a garment's main colour in CIELAB, or its fabric. Its cut and details are kept."""
 
+import contextlib
+
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageChops, ImageFilter
 
 from ..board.piece import describe_garment
 from ..cutout import cut_out_garment
-from ..cutout.flat_backdrop import cut_out_from_flat_backdrop
+from ..cutout.flat_backdrop import find_single_region
 from ..errors import StyleFlowError
 from ..images.colour import (
     compute_chroma_error,
@@ -23,6 +25,7 @@ from ..metadata.instruction import attach_description, read_stored_instruction
 from ..text.colours import NAMED_COLOURS, parse_colour
 
 DEFAULT_FABRIC_SCALE, FABRIC_SCALE_RANGE = 0.5, (0.02, 10)
+_MAX_ROUGH_MASK_OVERLAP = 0.9
 # Over each range, a pixel changes from the main fabric to a print or a trim, which is kept.
 _CHROMA_RANGE, _LIGHTNESS_RANGE = (16, 28), (30, 45)
 _GAIN_RANGE = 0.6, 1.6  # of the shading, which is stronger on lighter fabric
@@ -60,11 +63,13 @@ class Recolourer:
         # A photo stores no instruction, but its file name may name the garment.
         instruction = read_stored_instruction(image) or describe_garment(image)[0]
         self._description = Description(instruction)
-        if mask is not None:  # it may select a part, with some of the backdrop around it
-            cutout = cut_out_garment(cut_out_from_flat_backdrop(source) or source, mask)
-        else:
-            cutout = cut_out_garment(source, name=get_image_name(image, "image"))
+        cutout = cut_out_garment(source, mask, name=get_image_name(image, "image"))
         self.alpha = cutout.getchannel("A")
+        if mask is not None and (product := _cut_out_product(source)):
+            # A rough mask selects a part, with the backdrop around it. A precise one is kept.
+            clipped = ImageChops.darker(self.alpha, product.getchannel("A"))
+            if 0 < np.mean(clipped) < _MAX_ROUGH_MASK_OVERLAP * np.mean(self.alpha):
+                self.alpha = clipped
         self._box, self._garment, self._backdrop = separate_layers(source, self.alpha, mask is None)
 
     def apply(self, target: Colour | Image.Image) -> Image.Image:
@@ -98,13 +103,21 @@ def resolve_colour(colour: ImageInput | Colour) -> Colour:
             f"swatch image, or light or dark with one of: {', '.join(sorted(NAMED_COLOURS))}."
         )
     swatch = load_garment_image(colour)
-    swatch = cut_out_from_flat_backdrop(swatch) or swatch
+    swatch = _cut_out_product(swatch) or swatch
     if is_patterned(swatch):
         raise StyleFlowError(
             f"{get_image_name(colour, 'swatch')} has several colours. To use its pattern, pass it "
             "as --fabric (fabric in Python and ComfyUI). To use one colour, crop it to that colour."
         )
     return find_main_colour(swatch)
+
+
+def _cut_out_product(image: Image.Image) -> Image.Image | None:
+    """Return None unless `image` is one object on a flat backdrop."""
+    if image.mode == "RGB" and find_single_region(image)[1] is not None:
+        with contextlib.suppress(StyleFlowError):
+            return cut_out_garment(image)
+    return None
 
 
 def _build_lut(source: Colour, target: Colour) -> ImageFilter.Color3DLUT:

@@ -53,7 +53,7 @@ def test_highlights_of_pale_fabric_do_not_tear_its_outline():
 
 
 def test_mask_limits_the_change():
-    source, mask = create_pleated_garment((225, 150, 165)), Image.new("L", (144, 192))
+    source, mask = create_pleated_garment((215, 195, 175)), Image.new("L", (144, 192))
     mask.paste(255, (0, 100, 144, 192))
     result = recolour_garment(source, NAVY, mask)
     assert result.getpixel(FABRIC) == source.getpixel(FABRIC)
@@ -97,11 +97,12 @@ def test_large_photo_keeps_its_size():
 def test_sloping_edge_of_a_12_megapixel_photo_has_no_steps():
     source = Image.new("RGB", (3000, 4000), (240, 240, 240))
     corners = [(1200, 500), (2200, 500), (2200, 3500), (700, 3500)]
-    ImageDraw.Draw(source).polygon(corners, (225, 150, 165))
+    ImageDraw.Draw(source).polygon(corners, (30, 30, 35))
     rows = np.arange(1000, 3000)
-    green = np.asarray(recolour_garment(source, NAVY).getchannel("G"))[rows, 500:1500]
-    widths = (240.0 - green).sum(axis=1) / (240 - NAVY[1])
-    assert (widths - np.polyval(np.polyfit(rows, widths, 1), rows)).std() < 0.6
+    blue = np.asarray(recolour_garment(source, (238, 205, 75)).getchannel("B"))[rows, 500:1500]
+    assert blue.max() < 245  # no halo, which would follow the steps of a coarse mask
+    widths = (240.0 - blue).sum(axis=1) / (240 - 75)
+    assert (widths - np.polyval(np.polyfit(rows, widths, 1), rows)).std() < 0.3
 
 
 def test_transparent_garment_is_flattened_in_a_jpeg(directory):
@@ -155,3 +156,9 @@ def test_command_rejects_invalid_colourways(directory, arguments, message):
     with pytest.raises(StyleFlowError, match=message):
         main(to_argv("recolour", "examples/picks/jeans.png", *arguments, "-o", directory / "a.png"))
     assert not list(directory.iterdir())
+
+
+def test_product_image_is_a_swatch_of_its_garment():
+    swatch = create_pleated_garment(NAVY)
+    result = recolour_garment(create_pleated_garment((225, 150, 165)), swatch)
+    assert result.getpixel(FABRIC) == pytest.approx(NAVY, abs=2)
