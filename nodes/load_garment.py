@@ -1,24 +1,26 @@
 """Load Garment: load an image with its EXIF orientation and ICC profile applied."""
 
 import contextlib
+import itertools
 import re
 from pathlib import Path
 
 import folder_paths
 import torch
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
 
 from ..styleflow.errors import StyleFlowError
-from ..styleflow.examples import find_example, list_example_seeds
+from ..styleflow.examples import list_example_seeds
 from ..styleflow.images.io import list_image_files, load_image
 from ..styleflow.images.masks import is_background_mask
 from ..styleflow.images.preprocessing import load_garment_image
 from ..styleflow.images.tensors import images_to_tensor
-from ..styleflow.metadata.instruction import read_stored_instruction
-from ..styleflow.storage.hashing import hash_file
+from ..styleflow.metadata.graph import Description
+from ..styleflow.metadata.instruction import compute_fingerprint, read_description
 from ..styleflow.text.instructions import get_garment_phrase
-from .comfyui.paths import resolve_path
-from .widgets import CATEGORY, create_unique_fingerprint
+from .comfyui.paths import install_examples, resolve_path
+from .widgets import CATEGORY, create_unique_fingerprint, show_notes
 
 _MAX_LISTED_FILES = 10_000  # a large catalogue in the input directory would stall the frontend
 _MASK_EDITOR_PREFIX = "clipspace-"
@@ -35,18 +37,35 @@ class LoadGarment(io.ComfyNode):
             inputs=[
                 io.Combo.Input(
                     "image",
-                    options=list_example_seeds() + _list_input_images() + _list_output_images(),
+                    options=_list_options(),
                     upload=io.UploadType.image,
                     tooltip="A file in ComfyUI's input or output directory, or an example.",
-                )
+                ),
+                # First: a workflow without these widgets has its upload button's value here.
+                io.String.Input(
+                    "original",
+                    default="",
+                    optional=True,
+                    tooltip="Set by the frontend: the file that Mask Editor's copy was made from.",
+                ),
+                io.String.Input(
+                    "instruction",
+                    default="",
+                    optional=True,
+                    tooltip="Describes the garment. Empty uses the instruction stored in the PNG.",
+                ),
             ],
             outputs=[
                 io.Image.Output(tooltip="The RGB channels."),
                 io.Mask.Output(tooltip="The alpha channel: white where the image is opaque."),
-                io.String.Output(
-                    "instruction", "instruction", "The instruction stored in the PNG."
+                io.String.Output("instruction", "instruction", "The typed or stored instruction."),
+                io.Mask.Output(
+                    "painted",
+                    "painted",
+                    "White where Mask Editor has painted. Without paint, its nodes do not run.",
                 ),
             ],
+            hidden=[io.Hidden.unique_id, io.Hidden.prompt],
         )
 
     @classmethod
@@ -60,38 +79,60 @@ class LoadGarment(io.ComfyNode):
         return True
 
     @classmethod
-    def fingerprint_inputs(cls, image: str | None) -> str | float:
+    def fingerprint_inputs(
+        cls, image: str | None, instruction: str | None = "", original: str | None = ""
+    ) -> str | float:
         if image is None:
             return create_unique_fingerprint()
-        return hash_file(resolve_path(image, "image"))
+        path = resolve_path(image, "image")
+        return compute_fingerprint(path, _describe_image(path, instruction or "", original or ""))
 
     @classmethod
-    def execute(cls, image: str) -> io.NodeOutput:
+    def execute(cls, image: str, instruction: str = "", original: str = "") -> io.NodeOutput:
         path = resolve_path(image, "image")
         pixels = images_to_tensor([load_garment_image(path).convert("RGBA")])
-        alpha = pixels[..., 3]
+        alpha, painted = pixels[..., 3], ExecutionBlocker(None)
         if _is_painted_mask(alpha[0], path):
             # Drop alpha before downscaling, which would erase the colour of transparent pixels.
             rgb = images_to_tensor([load_garment_image(load_image(path).convert("RGB"))])
+            paint = 1 - alpha  # the default brush is translucent, and should still redraw fully
+            painted = (2 * paint / paint.max()).clamp(max=1)
         else:  # hide the removed background, in case the mask output is not connected
             rgb = pixels[..., :3].masked_fill(alpha[..., None] == 0, 1)
-        instruction = get_garment_phrase(read_stored_instruction(path))
-        # The frontend previews uploaded files, but cannot fetch a packaged example.
-        preview = ui.PreviewImage(rgb) if find_example(image) else None
-        return io.NodeOutput(rgb, alpha.clone(), instruction, ui=preview)
+        words = get_garment_phrase(_describe_image(path, instruction, original).instruction)
+        error = f"{image} stores no instruction. Describe it in Load Garment's instruction."
+        links = (node["inputs"].values() for node in cls.hidden.prompt.values())
+        if not words and [cls.hidden.unique_id, 2] in itertools.chain(*links):
+            raise StyleFlowError(error)
+        show_notes([f"Instruction: {words}"] if words else [], cls)
+        # The blocker reports the error if the output is linked later, while this node is cached.
+        return io.NodeOutput(rgb, alpha.clone(), words or ExecutionBlocker(error), painted)
+
+
+def _describe_image(path: Path, instruction: str, original: str) -> Description:
+    if instruction.strip():
+        return Description(instruction.strip())
+    with contextlib.suppress(StyleFlowError):  # an unreadable `path` is reported when it is loaded
+        description = read_description(path)
+        if description.instruction or not path.name.startswith(_MASK_EDITOR_PREFIX):
+            return description
+        return read_description(resolve_path(original, "original"))
+    return Description("")
 
 
 def _is_painted_mask(alpha: torch.Tensor, path: Path) -> bool:
     """Whether transparency marks a region, as in Mask Editor, and not a removed background."""
-    if alpha.all():
-        return False
-    return path.name.startswith(_MASK_EDITOR_PREFIX) or is_background_mask(alpha.numpy() > 0)
+    if path.name.startswith(_MASK_EDITOR_PREFIX):
+        return bool(alpha.min() < 1)
+    return not alpha.all() and is_background_mask(alpha.numpy() > 0)
 
 
-def _list_input_images() -> list[str]:
-    """Return relative paths, with the shallowest first."""
-    names = _list_images(folder_paths.get_input_directory())
-    return sorted(names, key=lambda name: name.count("/"))[:_MAX_LISTED_FILES]
+def _list_options() -> list[str]:
+    """Return the examples, then the input images with the shallowest first, then the outputs."""
+    install_examples()
+    names = sorted(_list_images(folder_paths.get_input_directory()), key=lambda x: x.count("/"))
+    options = [*list_example_seeds(), *names[:_MAX_LISTED_FILES], *_list_output_images()]
+    return list(dict.fromkeys(options))
 
 
 def _list_output_images() -> list[str]:

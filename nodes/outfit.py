@@ -10,16 +10,20 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..styleflow.catalog import Catalog
 from ..styleflow.errors import StyleFlowError, format_omissions
 from ..styleflow.images.io import is_image_input, load_image
 from ..styleflow.images.tensors import images_to_tensor
 from ..styleflow.storage.hashing import hash_pixels
+from ..styleflow.tasks.look_state import LookState
 from ..styleflow.tasks.outfit import OutfitRunner
 from ..styleflow.tasks.outfit_request import OutfitRequest
 from . import widgets
 from .comfyui.attachment import get_attachment
-from .comfyui.catalog import open_catalog
-from .comfyui.cells import create_cell_generator
+from .comfyui.catalog import define_score_input, get_scorer, open_catalog
+from .comfyui.cells import create_cell_generator, serialize_workflow
+from .comfyui.frontend import get_output_reference, send_view
+from .comfyui.look_editor import describe_tile, store_state
 from .comfyui.paths import format_saved_path, get_output_directory, resolve_path
 from .comfyui.seed import pair_images_with_masks
 
@@ -30,48 +34,59 @@ _MAX_LOOKS = 16  # the `boards` output holds every page in memory
 class Outfit(widgets.UncachedNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        inputs = [
+            *widgets.define_model_inputs(),
+            io.Image.Input("image", tooltip="The garment to style."),
+            io.String.Input(
+                "pieces",
+                multiline=True,
+                tooltip=_PIECES_HELP,
+                placeholder=_PIECES_HELP,
+            ),
+            io.Int.Input("looks", default=3, min=1, max=_MAX_LOOKS, tooltip="One board each."),
+            io.String.Input(
+                "redo",
+                default="",
+                tooltip="Such as 2:boots, 3:bag. Generates these again; the others stay.",
+            ),
+            widgets.define_best_of_input(),
+            io.String.Input(
+                "export",
+                default="",
+                optional=True,
+                tooltip="The looks to put in the PDF, such as 2 or 1, 3. Empty exports all.",
+            ),
+            io.Boolean.Input(
+                "complete",
+                default=True,
+                optional=True,
+                tooltip="Add the missing pieces when pieces has no words.",
+            ),
+            widgets.define_name_input("outfit"),
+            *widgets.define_board_inputs(),
+            io.String.Input(
+                "captions",
+                default="",
+                optional=True,
+                tooltip="One per look, separated by ;",
+            ),
+            *widgets.define_sampling_inputs(optional=True),
+            *widgets.define_mask_inputs(),
+            widgets.define_overwrite_input(),
+            io.String.Input(
+                "state",
+                default="",
+                optional=True,
+                tooltip="The editor's choices, as JSON. They replace pieces and labels.",
+            ),
+            define_score_input(),
+        ]
         return io.Schema(
             node_id="StyleFlowOutfit",
             display_name="Outfit",
             category=widgets.CATEGORY,
             description="Completes looks around a garment. Saves the pieces, boards and a PDF.",
-            inputs=[
-                *widgets.define_model_inputs(),
-                io.Image.Input("image", tooltip="The garment to style."),
-                io.String.Input(
-                    "pieces",
-                    multiline=True,
-                    tooltip=_PIECES_HELP,
-                    placeholder=_PIECES_HELP,
-                ),
-                io.Int.Input("looks", default=3, min=1, max=_MAX_LOOKS, tooltip="One board each."),
-                io.String.Input(
-                    "redo",
-                    default="",
-                    tooltip="Such as 2:boots, 3:bag. Each run generates these again; others stay.",
-                ),
-                widgets.define_best_of_input(),
-                io.String.Input(
-                    "export",
-                    default="",
-                    optional=True,
-                    tooltip="The looks to put in the PDF, such as 2 or 1, 3. Empty exports all.",
-                ),
-                io.Boolean.Input(
-                    "complete",
-                    default=True,
-                    optional=True,
-                    tooltip="Add the missing pieces when pieces has no words.",
-                ),
-                widgets.define_name_input("outfit"),
-                *widgets.define_board_inputs(),
-                io.String.Input(
-                    "captions", default="", optional=True, tooltip="One per look, separated by ;"
-                ),
-                *widgets.define_sampling_inputs(optional=True),
-                *widgets.define_mask_inputs(),
-                widgets.define_overwrite_input(),
-            ],
+            inputs=widgets.mark_advanced(inputs, ("looks", "title", "catalog")),
             outputs=[
                 io.Image.Output("boards", "boards", "One page for each look."),
                 io.Image.Output("generated", "generated", "The generated pieces, look by look."),
@@ -100,6 +115,8 @@ class Outfit(widgets.UncachedNode):
         invert_mask: bool = False,
         overwrite: bool = False,
         catalog: str = "",
+        state: str = "",
+        score: str = "",
         **values: str,
     ) -> io.NodeOutput:
         seeds = pair_images_with_masks(image, mask, invert_mask)
@@ -118,19 +135,43 @@ class Outfit(widgets.UncachedNode):
             redo=list(filter(str.strip, redo.split(","))),
             export=_parse_look_numbers(export),
             complete=complete,
+            state=LookState.parse(state) if state.strip() else None,
+            skip_invalid_pieces=True,
             overwrite=overwrite,
-            find_path=functools.partial(resolve_path, socket="pieces"),
+            find_path=functools.partial(resolve_path, socket="piece"),
         )
         size = get_attachment(model, "model").config.default_size
         options = widgets.parse_widgets(size=size, **values)
         generator = create_cell_generator(model, clip, vae, options, cls.hidden)
-        products = open_catalog(catalog, "catalog") if catalog.strip() else None
-        result = OutfitRunner(request, generator, products).run(ProgressBar(1).update_absolute)
-        notes = [*generator.interpreter.notes, *format_omissions(result.errors)]
-        report = widgets.show_notes([format_saved_path(result.pdf), *notes], cls)
+        generator.scorer = get_scorer(score)
+        products = open_catalog(catalog, "catalog", score) if catalog.strip() else None
+        runner = OutfitRunner(request, generator, products)
+        result, resolved_state = runner.result, runner.result.state.serialize()
+        store_state(cls.hidden, resolved_state)
+        generator.png_text = serialize_workflow(cls.hidden.prompt, cls.hidden.extra_pnginfo)
+        inputs = {"state": state, "export": export, "redo": redo}
+        progress_bar = ProgressBar(1)
+
+        def send_looks(catalog: Catalog | None = None, **view: object) -> None:
+            tiles = [[describe_tile(item, look, catalog) for item in look] for look in result.looks]
+            directory = request.output_directory.name
+            send_view(
+                cls, inputs=inputs, state=resolved_state, directory=directory, tiles=tiles, **view
+            )
+
+        def report_progress(completed: int, total: int) -> None:
+            send_looks(progress=[completed, total])
+            progress_bar.update_absolute(completed, total)  # raises on Cancel
+
+        runner.run(report_progress)
+        notes = [*result.notes, *generator.interpreter.notes, *format_omissions(result.errors)]
+        pdf, *board_files = list(map(get_output_reference, [result.pdf, *result.boards]))
+        send_looks(products, notes=notes, pdf=pdf, boards=board_files)
         boards = images_to_tensor([load_image(path) for path in result.boards])
         generated = [load_image(path) for look in result.pieces for path in look] or [seed]
-        return io.NodeOutput(boards, images_to_tensor(generated), report)
+        report = "\n".join([format_saved_path(result.pdf), *notes])
+        ui = {"boards": board_files, "pdf": [pdf], "state": [resolved_state]}
+        return io.NodeOutput(boards, images_to_tensor(generated), report, ui=ui)
 
 
 def _parse_look_numbers(text: str) -> list[int]:
@@ -144,4 +185,4 @@ def _parse_look_numbers(text: str) -> list[int]:
 
 def _parse_piece(line: str) -> str | Path:
     filename, _ = folder_paths.annotated_filepath(line)  # without " [output]"
-    return Path(line) if is_image_input(filename) else line
+    return Path(line) if filename != line and is_image_input(filename) else line

@@ -1,9 +1,9 @@
 """Input definitions that several nodes share, and the parsing of their values."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from comfy_api.latest import io
-from server import PromptServer
 
 from ..styleflow.board.document import BoardSettings
 from ..styleflow.board.page import PAGE_SIZES
@@ -14,6 +14,7 @@ from ..styleflow.config.spec import check_trained_size
 from ..styleflow.errors import StyleFlowError
 from ..styleflow.sampling.flow import MAX_NOISE_SEED
 from ..styleflow.tasks.cells import MAX_BEST_OF
+from .comfyui.frontend import get_output_reference, send_view
 
 CATEGORY = "StyleFlow"
 _DEFAULTABLE_WIDGETS = ("steps", "guidance", "cfg", "reference_size", "prompt_template")
@@ -34,11 +35,18 @@ def create_unique_fingerprint() -> float:
     return float("nan")
 
 
-def show_notes(notes: Sequence[str], node: type[io.ComfyNode]) -> str:
-    """Display `notes` on the node, which needs the hidden input `unique_id`. Return the text."""
-    if text := "\n".join(notes):
-        PromptServer.instance.send_progress_text(text, node.hidden.unique_id)
-    return text
+def show_notes(notes: Sequence[str], node: type[io.ComfyNode], pdf: Path | None = None) -> str:
+    """Replace the notes on the node, which needs the hidden input `unique_id`. Return the text."""
+    send_view(node, notes=notes, pdf=pdf and get_output_reference(pdf))
+    return "\n".join(notes)
+
+
+def mark_advanced(inputs: list[io.Input], visible_names: Collection[str]) -> list[io.Input]:
+    """Not the `advanced` parameter, which older ComfyUI versions lack."""
+    for item in inputs:
+        if isinstance(item, io.WidgetInput) and item.id not in visible_names:
+            item.extra_dict = {"advanced": True}
+    return inputs
 
 
 def define_model_inputs() -> list[io.Input]:
@@ -66,8 +74,8 @@ def define_best_of_input() -> io.Input:
 def define_board_inputs() -> list[io.Input]:
     tooltips = {
         "title": "The heading of every page.",
-        "labels": "One per piece, separated by ;",
-        "catalog": "A directory of products. The nearest is shown under each piece.",
+        "labels": "One per piece, look by look, separated by ;",
+        "catalog": "Products, as a directory or table. Each generated piece shows its nearest.",
     }
     return [
         io.Combo.Input(

@@ -1,6 +1,5 @@
 """The headless pipeline: the documented Python interface, on paths and PIL images."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -30,6 +29,7 @@ from .tasks.edit import EditRequest, edit_garment
 from .tasks.explore import ExploreRequest, ExploreResult, run_exploration
 from .tasks.finish import apply_finish_defaults, get_finish_template, read_instruction
 from .tasks.grid_directory import GridDirectory
+from .tasks.look_state import LookState, get_look_count
 from .tasks.outfit import OutfitResult, OutfitRunner
 from .tasks.outfit_request import OutfitRequest
 from .text.interpretation import Interpreter
@@ -38,8 +38,9 @@ from .text.interpretation import Interpreter
 class StyleFlow:
     """A base model with its adapter. Create one with `StyleFlow.load`."""
 
-    def __init__(self, generator: ImageGenerator) -> None:
+    def __init__(self, generator: ImageGenerator, scorer: GarmentScorer | None = None) -> None:
         self.generator, self.config = generator, generator.config
+        self.scorer = scorer or GarmentScorer(generator.sampler.device)
 
     @classmethod
     def load(
@@ -51,16 +52,21 @@ class StyleFlow:
         device: str | None = None,
         components: str | None = None,
         compile: bool = False,
+        score: str | os.PathLike[str] | None = None,
     ) -> "StyleFlow":
         """`model` is mini, klein, klein-base, a file trained on Mini, or a FLUX path or hub id.
 
         `components` is the directory or hub id of the VAE and text encoders for a single file.
         `compile` makes steps faster, after compiling once for each image size and batch size.
+        `score` is a compatibility score from `trainer score`, which `best_of` then uses.
         """
         torch_device = select_device(device)
+        scorer = GarmentScorer(
+            torch_device, score
+        )  # rejects an invalid file before the model loads
         adapter_path = Path(adapter) if adapter else None
         family, loaded = resolve_model_for_inference(os.fspath(model), adapter_path, components)
-        return cls(ImageGenerator(family, loaded, strength, torch_device, compile))
+        return cls(ImageGenerator(family, loaded, strength, torch_device, compile), scorer)
 
     def generate(
         self,
@@ -190,7 +196,7 @@ class StyleFlow:
         seed: ImageInput,
         pieces: ImageInput | Sequence[ImageInput],
         output_directory: str | os.PathLike[str],
-        count: int = 1,
+        count: int | None = None,
         noise_seed: int = 0,
         *,
         mask: ImageInput | None = None,
@@ -198,6 +204,7 @@ class StyleFlow:
         redo: Sequence[str] = (),
         export: Sequence[int] = (),
         complete: bool = True,
+        state: LookState | None = None,
         title: str = "",
         captions: Sequence[str] = (),
         labels: Sequence[str] = (),
@@ -213,20 +220,22 @@ class StyleFlow:
         Each of `pieces` is an instruction or an image. Without instructions, the missing slots are
         filled, unless `complete` is False. `redo` lists pieces to generate again, as "LOOK:PIECE".
         `export` limits the PDF to those looks, numbered from 1. `finisher` is a klein that
-        re-renders the generated pieces for the boards.
+        re-renders the generated pieces for the boards. `state`, such as an edited `result.state`,
+        specifies each look, and `count` defaults to its number of looks, or to 1.
         """
         request = OutfitRequest(
             seed,
             _as_list(pieces),
             Path(output_directory),
             settings=BoardSettings(title, tuple(captions), tuple(labels), page),
-            look_count=count,
+            look_count=get_look_count(count, state),
             noise_seed=noise_seed,
             mask=mask,
             best_of=best_of,
             redo=_as_list(redo),
             export=export,
             complete=complete,
+            state=state,
             overwrite=overwrite,
         )
         generator = self.create_cell_generator(parse_options(**options))
@@ -277,10 +286,6 @@ class StyleFlow:
         options = parse_options(reference_size=reference_size).model_copy(update={"size": size})
         seed_size = get_seed_size(self.config, options)
         return preprocessing.load_seed(seed, seed_size, self.config.backdrop, mask)
-
-    @functools.cached_property
-    def scorer(self) -> GarmentScorer:
-        return GarmentScorer(self.generator.sampler.device)
 
     @property
     def _has_adapter(self) -> bool:

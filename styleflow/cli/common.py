@@ -16,12 +16,9 @@ from tqdm import tqdm
 from ..batching import ProgressCallback
 from ..config.validation import format_validation_error
 from ..errors import StyleFlowError, format_omissions
-from ..examples import resolve_example_path
-from ..images.io import list_image_files
 from ..runtime.process import defer_imports
 
 if TYPE_CHECKING:
-    from ..catalog import Catalog
     from ..pipeline import StyleFlow
 
 Args = TypeVar("Args")
@@ -36,10 +33,6 @@ Device = Annotated[
 ]
 BestOf = Annotated[
     int, tyro.conf.arg(help="Generate this many candidates, and keep the most compatible one.")
-]
-CatalogPath = Annotated[
-    Path | None,
-    tyro.conf.arg(help="A directory of products; the nearest is shown under each piece."),
 ]
 NO_PREFIX = tyro.conf.arg(name="")  # a nested config's flags are --steps, not --options.steps
 
@@ -104,20 +97,6 @@ def show_progress(label: str) -> Iterator[ProgressCallback]:
 def print_omissions(errors: Iterable[str]) -> None:
     for line in format_omissions(errors):
         print(line, file=sys.stderr)
-
-
-def open_catalog(path: Path, device: str | None) -> "Catalog":
-    """Return the refreshed index of a directory of product images."""
-    directory = resolve_example_path(path)
-    list_image_files(directory)  # rejects an invalid directory before the slow imports
-    from ..catalog import Catalog
-    from ..runtime.devices import select_device
-
-    catalog = Catalog(directory, select_device(device))
-    with show_progress("Indexing") as on_progress:
-        catalog.refresh(on_progress)
-    print_omissions(catalog.errors)
-    return catalog
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """`python -m styleflow outfit`"""
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -8,17 +9,20 @@ from tyro.conf import Positional, arg
 
 from ..board.document import BoardSettings
 from ..config.options import SamplingOptions
+from ..errors import StyleFlowError
 from ..examples import resolve_example_path
+from ..storage.files import write_text
+from ..storage.outputs import check_outputs
+from ..tasks.look_state import LookState, get_look_count
 from ..tasks.outfit import OutfitRunner
 from ..tasks.outfit_request import OutfitRequest
+from .catalog_options import CatalogPath, Columns, open_catalog
 from .common import (
     NO_PREFIX,
     BestOf,
-    CatalogPath,
     ModelArgs,
     OutputPath,
     Overwrite,
-    open_catalog,
     parse_arguments,
     print_omissions,
     show_progress,
@@ -37,9 +41,10 @@ class OutfitArgs:
     output: OutputPath
     """Output directory."""
     pieces: Positional[tuple[str, ...]] = ()
-    """Up to 7 instructions or image files. Without instructions, the missing pieces are added."""
-    count: Annotated[int, arg(aliases=["-n"])] = 1
-    """Number of looks."""
+    """Up to 7 instructions, image files or catalog:WORDS. Without instructions, the missing
+    pieces are added."""
+    count: Annotated[int | None, arg(aliases=["-n"])] = None
+    """Number of looks. The default is 1, or the number in --state."""
     best_of: BestOf = 1
     redo: tuple[str, ...] = ()
     """Pieces to generate again, as LOOK:PIECE, such as 2:boots. The others stay."""
@@ -47,11 +52,14 @@ class OutfitArgs:
     """The numbers of the looks to put in the PDF. By default it has all of them."""
     complete: bool = True
     """Add the missing pieces when no piece is an instruction."""
+    state: Path | None = None
+    """A file that specifies each look's pieces, such as the output's looks.json after editing."""
     noise_seed: int = 0
     """Random seed of the first look."""
     mask: Path | None = None
     """A mask that is white on the seed's garment."""
     catalog: CatalogPath = None
+    columns: Columns = ()
     finish: str | None = None
     """Re-render the generated pieces at 768x1024 with this FLUX.2 klein, such as klein."""
     overwrite: Overwrite = False
@@ -62,29 +70,46 @@ class OutfitArgs:
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(OutfitArgs, "styleflow outfit", arguments)
+    state, state_path = args.state and _read_state(args.state), args.output / "looks.json"
     request = OutfitRequest(
         resolve_example_path(args.seed_image),
         args.pieces,
         args.output,
         settings=args.settings,
-        look_count=args.count,
+        look_count=get_look_count(args.count, state),
         noise_seed=args.noise_seed,
         mask=args.mask and resolve_example_path(args.mask),
         best_of=args.best_of,
         redo=args.redo,
         export=args.export,
         complete=args.complete,
+        state=state,
         overwrite=args.overwrite,
     )
     request.check()
+    if not state:
+        check_outputs([state_path], request.directory.kind, [], args.overwrite)
     device = args.model_args.device
-    catalog = open_catalog(args.catalog, device) if args.catalog else None
+    catalog = None
+    if args.catalog:
+        catalog = open_catalog(args.catalog, device, args.model_args.score, args.columns)
     finisher = ModelArgs(args.finish, device=device).load_pipeline() if args.finish else None
     generator = args.model_args.load_pipeline().create_cell_generator(args.options)
     runner = OutfitRunner(request, generator, catalog, finisher and finisher.create_file_finisher())
     with show_progress("Generating") as on_progress:
         result = runner.run(on_progress)
+    if not state:
+        write_text(state_path, result.state.serialize(indent=2), request.directory.kind)
+    for note in result.notes:
+        print(note, file=sys.stderr)
     print_omissions(result.errors)
     for board, paths in zip(result.boards, result.pieces, strict=True):
         print(board, *paths, sep="\n  ")
     print(result.pdf)
+
+
+def _read_state(path: Path) -> LookState:
+    try:  # Windows editors add a byte-order mark
+        return LookState.parse(path.read_text("utf-8-sig"), str(path))
+    except (OSError, UnicodeError) as error:
+        raise StyleFlowError(f"{path} cannot be read as UTF-8 ({error}). Check the file.") from None

@@ -3,23 +3,25 @@
 Each generated piece is a cell, so a rerun generates only the pieces whose settings have changed.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..batching import ProgressCallback
-from ..board.document import PAGE_PIXEL_WIDTH, lay_out_board
+from ..board.document import PAGE_PIXEL_WIDTH, check_page_text, lay_out_board
 from ..board.pdf import encode_pdf
 from ..board.piece import Piece, PieceLoader
 from ..errors import StyleFlowError
-from ..images.io import get_image_name, is_image_input
+from ..images.io import CELL_KIND, ImageInput, get_image_name, is_image_input
 from ..images.output import save_image
 from ..metadata.png import attach_png_text
 from ..storage.files import lock_directory, write_bytes
-from ..text.slots import list_complements
+from ..storage.hashing import hash_file, hash_values
 from .cells import Cell, CellGenerator
-from .outfit_attempts import AttemptCounts, parse_redo
+from .look_state import LookPiece, LookState
+from .outfit_attempts import AttemptCounts
+from .outfit_plan import LookPlanner, require_catalog
 from .outfit_request import OutfitRequest
 
 if TYPE_CHECKING:  # the module imports PyTorch, which would slow down --help
@@ -29,11 +31,26 @@ _ATTEMPT_STRIDE = 2000  # between the noise seeds of attempts; above MAX_LOOKS *
 
 
 @dataclass
+class PieceResult:
+    choice: LookPiece
+    piece: Piece | None = None  # None until it is complete, and if it has `errors`
+    path: Path | None = None  # of a generated piece, after finishing and recolouring
+    errors: list[str] = field(default_factory=list)
+
+
+@dataclass
 class OutfitResult:
     pdf: Path
     boards: list[Path]
-    pieces: list[list[Path]] = field(default_factory=list)  # the generated ones of each look
+    state: LookState
+    looks: list[list[PieceResult]]
+    notes: list[str]
     errors: list[str] = field(default_factory=list)  # one message for each omitted input
+
+    @property
+    def pieces(self) -> list[list[Path]]:
+        """The generated pieces of each look."""
+        return [[item.path for item in look if item.path] for look in self.looks]
 
 
 class OutfitRunner:
@@ -44,99 +61,145 @@ class OutfitRunner:
         catalog: "Catalog | None" = None,
         finish: Callable[[Path], Path] | None = None,
     ) -> None:
-        """`finish` maps a generated piece to the file that the boards show instead."""
+        """Plan the looks, in `result`. `finish` maps a generated piece to its replacement."""
         request.check()
         generator.check_instructions(request.instructions)
         self._request, self._generator, self._finish = request, generator, finish
-        self._directory, self._loader = request.directory, PieceLoader(catalog, generator.scorer)
+        self._catalog, self._loader = catalog, PieceLoader(catalog, generator.scorer)
+        self._directory = directory = request.directory
         seed_name = get_image_name(request.seed, "")
         self._seed = generator.prepare_seed(request.seed, seed_name, request.mask)
+        seed_label = next(iter(request.settings.labels), "")
+        if not (seed_piece := self._loader.load(request.seed, seed_label, mask=request.mask)):
+            raise StyleFlowError(self._loader.errors[-1])
+        self._seed.slot = seed_piece.slot
+        self._attempts = AttemptCounts(directory.path, self._seed.digest)
+        planner = LookPlanner(request, generator.config, catalog, seed_piece)
+        state = planner.plan_state(self._loader, self._attempts)
+        looks = [list(map(PieceResult, look)) for look in state.looks]
+        boards = directory.list_board_paths(request.look_count)
+        self.result = OutfitResult(directory.pdf_path, boards, state, looks, planner.notes)
 
     def run(self, on_progress: ProgressCallback | None = None) -> OutfitResult:
-        request, directory = self._request, self._directory
-        own_pieces = self._load_own_pieces()
-        self._seed.slot = own_pieces[0].slot
-        looks = self._list_look_instructions(own_pieces)
-        piece_count = max([len(request.pieces), *looks[0]]) + 1
-        request.settings.check(request.look_count, [piece_count])
-        labels = request.settings.labels or [""] * piece_count
-        redo_keys = parse_redo(request.redo, looks)
+        """`on_progress` counts the generated pieces."""
+        looks = self.result.looks
+        cells = [self._load_own_pieces_and_plan_cells(index) for index in range(len(looks))]
+        with lock_directory(self._directory.path):
+            self._directory.archive_unrecorded_boards()
+            self._directory.save_seed(self._seed.image)
+            self._attempts.save()
+            for count, _ in enumerate(self._complete_pieces(cells)):
+                if on_progress:
+                    on_progress(count, sum(map(len, cells)))
+            self._save_boards()
+        return self.result
 
-        result = OutfitResult(directory.pdf_path, directory.list_board_paths(request.look_count))
-        board_looks = []
-        with lock_directory(directory.path):
-            directory.archive_unrecorded_boards()
-            directory.save_seed(self._seed.image)
-            attempts = AttemptCounts(directory.path, self._seed.digest)
-            attempts.increment(redo_keys)
-            for look_index, instructions in enumerate(looks):
-                cells = [
-                    self._plan_cell(look_index, text, attempts.get_count(look_index, text))
-                    for text in instructions.values()
-                ]
-                pieces = dict(own_pieces)
-                look_images = [piece.image for piece in own_pieces.values()]
-                result.pieces.append([])
-                completed = self._generator.complete_cells(self._seed, cells, look_images)
-                for index, (path, _) in zip(instructions, completed, strict=True):
-                    directory.record_cell(path)
-                    if self._finish:
-                        directory.record_cell(path := self._finish(path))
-                    result.pieces[-1].append(path)
-                    if piece := self._loader.load(path, labels[index]):
-                        pieces[index] = piece
-                        look_images.append(piece.image)
-                    if on_progress:
-                        on_progress(sum(map(len, result.pieces)), sum(map(len, looks)))
-                board_looks.append([pieces[index] for index in sorted(pieces)])
-            self._save_boards(board_looks, result)
-        return result
+    def _load_own_pieces_and_plan_cells(self, look_index: int) -> dict[int, Cell]:
+        """Return the cells by their index in the look. An invalid piece fails before sampling."""
+        cells = {}
+        for index, item in enumerate(self.result.looks[look_index]):
+            with self._request.handle_piece_errors(item.errors):
+                _check_choice(item.choice)
+                if item.choice.is_generated:
+                    cells[index] = self._plan_cell(look_index, item.choice)
+                else:
+                    self._load_own_piece(item)
+        return cells
 
-    def _load_own_pieces(self) -> dict[int, Piece]:
-        """Return the readable images by their index in a look, in which the seed is 0."""
-        request = self._request
-        pieces, labels = {}, dict(enumerate(request.settings.labels))
-        for index, source in enumerate([request.seed, *request.pieces]):
-            mask = None if index else request.mask
-            if not index or is_image_input(source):
-                image = request.find_image(source)
-                if piece := self._loader.load(image, labels.get(index, ""), mask=mask):
-                    pieces[index] = piece
-                elif not index:
-                    raise StyleFlowError(self._loader.errors[-1])
-        return pieces
-
-    def _list_look_instructions(self, own_pieces: dict[int, Piece]) -> list[dict[int, str]]:
-        """Return each look's instructions by their index in the look."""
-        request, config = self._request, self._generator.config
-        if not request.fills_slots:
-            items = enumerate(request.pieces, 1)
-            instructions = {i: str(text) for i, text in items if not is_image_input(text)}
-            return [instructions] * request.look_count
-        slots = [piece.slot for piece in own_pieces.values()]
-        complements = (list_complements(slots, config, i) for i in range(request.look_count))
-        looks = [dict(enumerate(texts, 1 + len(request.pieces))) for texts in complements]
-        if not looks[0] and not request.pieces:
-            raise StyleFlowError(
-                f"The seed is worn as a {slots[0]}, and this model generates nothing to complete "
-                "it. Name the pieces, or use another model."
+    def _load_own_piece(self, item: PieceResult) -> None:
+        request, choice = self._request, item.choice
+        if choice.image or choice.is_seed:
+            self._load_piece(
+                item, request.find_image(choice.image) if choice.image else request.seed
             )
-        return looks
+            return
+        product = require_catalog(self._catalog, choice.product).get_product(choice.product)
+        self._load_piece(item, product.path)
+        if item.piece and self._catalog and self._catalog.path.is_file():  # a table of products
+            label = choice.label or product.name or item.piece.label
+            check_page_text(f"{label} {product.id} {product.price}", product.id)
+            item.piece = replace(item.piece, label=label, code=product.id, price=product.price)
 
-    def _plan_cell(self, look_index: int, text: str, attempt: int) -> Cell:
+    def _plan_cell(self, look_index: int, choice: LookPiece) -> Cell:
         """A piece's noise is independent of the other pieces, so changing one keeps the rest."""
+        self._generator.check_instructions([choice.words])
         best_of = self._request.best_of
-        first = self._request.noise_seed + look_index * best_of + _ATTEMPT_STRIDE * attempt
+        first = self._request.noise_seed + look_index * best_of + _ATTEMPT_STRIDE * choice.attempt
         noise_seeds, group = range(first, first + best_of), f"look {look_index + 1}"
-        return self._generator.plan_cell(self._seed, text, noise_seeds, self._directory, group)
+        return self._generator.plan_cell(
+            self._seed, choice.words, noise_seeds, self._directory, group
+        )
 
-    def _save_boards(self, looks: list[list[Piece]], result: OutfitResult) -> None:
-        request, kind = self._request, self._directory.kind
-        board = lay_out_board(looks, request.settings, self._loader.errors)
+    def _complete_pieces(self, cells: list[dict[int, Cell]]) -> Iterator[None]:
+        """Yield at the start, and after each generated piece."""
+        yield
+        for look, look_cells in zip(self.result.looks, cells, strict=True):
+            is_selecting = self._request.best_of > 1
+            context = [item.piece.image for item in look if item.piece and is_selecting]
+            completed = self._generator.complete_cells(self._seed, [*look_cells.values()], context)
+            for index, (path, _) in zip(look_cells, completed, strict=True):
+                self._directory.record_cell(path)
+                if self._finish:
+                    self._directory.record_cell(path := self._finish(path))
+                item = look[index]
+                with self._request.handle_piece_errors(item.errors):
+                    self._load_piece(item, path)
+                if item.piece and is_selecting:
+                    context.append(item.piece.image)
+                item.path = Path(str(item.piece.source)) if item.piece else path
+                yield
+
+    def _load_piece(self, item: PieceResult, source: ImageInput) -> None:
+        choice, errors = item.choice, self._loader.errors
+        slot, mask = (self._seed.slot, self._request.mask) if choice.is_seed else (None, None)
+        piece = self._loader.load(source, choice.label, slot, mask)
+        if piece and (choice.colour or choice.fabric):
+            # A garment that exists is a concept in any other colour.
+            source = self._recolour(piece, choice)
+            piece = self._loader.load(source, choice.label, piece.slot, is_concept=True)
+        item.piece = piece
+        if not piece and choice.is_generated:  # a mask, which the loader suggests, is no remedy
+            errors[:] = [error for error in errors if str(source) not in error]
+            item.errors.append(
+                f'The image for "{choice.words}" shows no clear garment. Generate it again.'
+            )
+        elif not piece:  # the loader reports each image only once
+            item.errors += [
+                error for error in errors if get_image_name(source, "") in error
+            ] or errors[-1:]
+
+    def _recolour(self, piece: Piece, choice: LookPiece) -> Path:
+        """Return a file that is named by a hash of the inputs, and so computed once."""
+        from .recolour import recolour_garment  # imports SciPy, which would slow down --help
+
+        fabric = self._request.find_path(choice.fabric) if choice.fabric else None
+        key = hash_values(piece.cutout, hash_file(fabric) if fabric else choice.colour)
+        path = self._directory.path / "recoloured" / f"{key}.png"
+        if not path.exists():
+            colour = None if fabric else choice.colour
+            image = recolour_garment(piece.source, colour, piece.mask, fabric=fabric)
+            save_image(image, path, CELL_KIND)
+        return path
+
+    def _save_boards(self) -> None:
+        request, result, kind = self._request, self.result, self._directory.kind
+        looks = [[item.piece for item in look if item.piece] for look in result.looks]
+        errors = [error for look in result.looks for item in look for error in item.errors]
+        result.errors = list(dict.fromkeys([*errors, *self._loader.errors]))
+        board = lay_out_board(looks, request.settings, result.errors)
         for page, path in zip(board.pages, result.boards, strict=True):
             image = page.rasterize(PAGE_PIXEL_WIDTH)
             save_image(attach_png_text(image, self._generator.png_text), path, kind)
         self._directory.remove_stale_boards(request.look_count)
         pages = [board.pages[number - 1] for number in request.export] or board.pages
         write_bytes(result.pdf, encode_pdf(pages), kind)
-        result.errors = board.errors
+
+
+def _check_choice(choice: LookPiece) -> None:
+    from .recolour import resolve_colour
+
+    check_page_text(choice.label, "label")
+    if is_image_input(choice.colour):  # a graph may not read an arbitrary path
+        raise StyleFlowError(f'colour: "{choice.colour[:60]}" is a file. Use it as the fabric.')
+    if choice.colour:
+        resolve_colour(choice.colour)

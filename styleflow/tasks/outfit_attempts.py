@@ -1,7 +1,7 @@
-"""Count how often each piece of an outfit has been generated again, so that a rerun keeps it."""
+"""Count how often `redo` has selected each piece, so that a rerun without a state keeps it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +26,7 @@ class _AttemptFile(FrozenModel):
 class AttemptCounts:
     def __init__(self, directory: Path, seed_digest: str) -> None:
         self._path, self._seed_digest = directory / _FILENAME, seed_digest
+        self._updates: dict[str, int] = {}
         content = self._path.read_bytes() if self._path.exists() else '{"attempts": {}}'
         try:
             self._counts = _AttemptFile.model_validate_json(content).attempts
@@ -39,8 +40,11 @@ class AttemptCounts:
         return self._counts.get(self._get_key(look_index, instruction), 0)
 
     def increment(self, pieces: Iterable[PieceKey]) -> None:
-        if updates := {self._get_key(*piece): self.get_count(*piece) + 1 for piece in pieces}:
-            self._counts |= updates
+        self._updates = {self._get_key(*piece): self.get_count(*piece) + 1 for piece in pieces}
+        self._counts |= self._updates
+
+    def save(self) -> None:
+        if self._updates:
             content = _AttemptFile(attempts=self._counts).model_dump_json(indent=2)
             write_text(self._path, content, OUTFIT_KIND)
 
@@ -48,7 +52,7 @@ class AttemptCounts:
         return f"{self._seed_digest}/{look_index}/{instruction}"
 
 
-def parse_redo(entries: Sequence[str], looks: Sequence[Mapping[int, str]]) -> set[PieceKey]:
+def parse_redo(entries: Sequence[str], looks: Sequence[Sequence[str]]) -> set[PieceKey]:
     """An entry is "LOOK:PIECE", "LOOK" or "PIECE". PIECE is a slot, or words of an instruction."""
     keys: set[PieceKey] = set()
     for entry in entries:
@@ -58,12 +62,12 @@ def parse_redo(entries: Sequence[str], looks: Sequence[Mapping[int, str]]) -> se
         selected = {
             (index, text)
             for index, look in enumerate(looks)
-            for text in look.values()
+            for text in look
             if (not number or int(number) == index + 1)
         }
         selected = _select_pieces(selected, words) if words else selected
         if not selected or not entry.strip():
-            pieces = dict.fromkeys(text for look in looks for text in look.values())
+            pieces = dict.fromkeys(text for look in looks for text in look)
             raise StyleFlowError(
                 f'redo: "{entry[:60]}" matches no generated piece. Use LOOK:PIECE, with a look '
                 f"from 1 to {len(looks)} and a word from one of: {', '.join(pieces)}."

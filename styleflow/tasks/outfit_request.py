@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
-import os
+import itertools
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
+
+from PIL import Image
 
 from ..board.document import BoardSettings
 from ..errors import StyleFlowError
@@ -15,15 +17,17 @@ from ..images.io import ImageInput, get_image_name, is_image_input
 from ..images.preprocessing import load_garment_image
 from ..storage.hashing import hash_pixels
 from .cells import check_best_of
+from .look_state import LookPiece, LookState
 from .outfit_directory import OutfitDirectory
 
+_CATALOG_PIECE = re.compile(r"catalog(?:ue)?:\s*(\S.*)", re.IGNORECASE)
 _PATH_ENDING = re.compile(r"(\w\.[A-Za-z]\w{1,4}|[/\\])$")  # a file suffix, or a separator
 
 
 @dataclass
 class OutfitRequest:
     seed: ImageInput
-    pieces: Sequence[ImageInput]  # instructions, and the user's own images
+    pieces: Sequence[ImageInput]  # instructions, the user's own images, and "catalog:QUERY"
     output_directory: Path
     _: KW_ONLY
     settings: BoardSettings = field(default_factory=BoardSettings)
@@ -34,24 +38,29 @@ class OutfitRequest:
     redo: Sequence[str] = ()
     export: Sequence[int] = ()  # the 1-based numbers of the looks in the PDF; empty for all
     complete: bool = True  # whether a request with no instructions gets the pieces that it lacks
+    state: LookState | None = None  # `pieces` and the labels apply only to the looks that it lacks
+    skip_invalid_pieces: bool = False  # report a piece's error on its tile, instead of raising it
     overwrite: bool = False
     find_path: Callable[[str], Path] = find_input_path  # raises if the name does not exist
 
-    @property
-    def instructions(self) -> list[str]:
-        return [str(piece) for piece in self.pieces if not is_image_input(piece)]
+    @functools.cached_property
+    def listed_pieces(self) -> list[LookPiece]:
+        """`product` is still a query, and an in-memory image has the name `<image N>`."""
+        return [_parse_piece(index, piece) for index, piece in enumerate(self.pieces)]
 
     @property
-    def fills_slots(self) -> bool:
-        return self.complete and not self.instructions
+    def instructions(self) -> list[str]:
+        return [piece.words for piece in self.listed_pieces if not piece.image + piece.product]
 
     @functools.cached_property
     def directory(self) -> OutfitDirectory:
         return OutfitDirectory(self.output_directory, hash_pixels(load_garment_image(self.seed)))
 
-    def find_image(self, source: ImageInput) -> ImageInput:
-        is_path = isinstance(source, str | os.PathLike)
-        return self.find_path(str(source)) if is_path else source
+    def find_image(self, name: str) -> ImageInput:
+        for piece, source in zip(self.listed_pieces, self.pieces, strict=True):
+            if piece.image == name and isinstance(source, Image.Image):
+                return source
+        return self.find_path(name)
 
     def check(self) -> None:
         check_best_of(self.best_of)
@@ -61,13 +70,33 @@ class OutfitRequest:
             raise StyleFlowError(
                 f"export: there is no look {invalid[0]}. Use numbers from 1 to {self.look_count}."
             )
-        piece_count = 1 + len(self.pieces)
-        if self.fills_slots:  # the count depends on the seed's slot, and is checked later
-            piece_count = len(self.settings.labels) or piece_count
-        self.settings.check(self.look_count, [piece_count])
-        sources = [self.seed, self.mask, *map(self.find_image, filter(is_image_input, self.pieces))]
+        if self.state and self.redo:
+            raise StyleFlowError("redo cannot be used with state. Increase the piece's attempt.")
+        replace(self.settings, labels=()).check(self.look_count, [1 + len(self.pieces)])
+        sources = [self.seed, self.mask]
+        pieces = itertools.chain(*self.state.looks) if self.state else self.listed_pieces
+        for name in {name for piece in pieces for name in (piece.image, piece.fabric) if name}:
+            with self.handle_piece_errors([]) if self.state else contextlib.nullcontext():
+                sources.append(self.find_image(name))
         inputs = [get_image_name(source, "") for source in sources if source is not None]
         self.directory.check_outputs(self.look_count, inputs, self.overwrite)
+
+    @contextlib.contextmanager
+    def handle_piece_errors(self, errors: list[str]) -> Iterator[None]:
+        try:
+            yield
+        except StyleFlowError as error:
+            if not self.skip_invalid_pieces:
+                raise
+            errors.append(str(error))
+
+
+def _parse_piece(index: int, piece: ImageInput) -> LookPiece:
+    if isinstance(piece, str) and (match := _CATALOG_PIECE.fullmatch(piece)):
+        return LookPiece(product=match[1])
+    if is_image_input(piece):
+        return LookPiece(image=get_image_name(piece, f"<image {index + 1}>"))
+    return LookPiece(words=str(piece))
 
 
 def check_instruction_text(

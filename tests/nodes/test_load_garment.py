@@ -105,3 +105,15 @@ def test_heic_without_plugin_names_the_package(comfyui):
     graph = ProbeGraph(comfyui)
     with pytest.raises(StyleFlowError, match="Install the pillow-heif"):
         graph.compute_tensor(graph.load_garment("phone.heic")[0])
+
+
+def test_linked_instruction_is_typed_or_stored_and_never_empty(comfyui):
+    def read_instruction(**inputs):
+        graph = ProbeGraph(comfyui)
+        link = graph.add_node("StyleFlowLoadGarment", image=SEED_NAME, **inputs)[2]
+        graph.add_node("PreviewAny", source=link)
+        return comfyui.run_graph(graph).outputs["PreviewAny-0"]["text"][0]
+
+    assert read_instruction(instruction="a coat") == "a coat"
+    with pytest.raises(StyleFlowError, match="stores no instruction"):
+        read_instruction(original="examples/picks/jeans.png")  # only for Mask Editor's copies

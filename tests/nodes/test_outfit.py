@@ -17,26 +17,22 @@ def read_text(graph, link):
     return graph.server.run_graph(graph).outputs["PreviewAny-0"]["text"][0]
 
 
-def test_outfit_matches_the_pipeline_and_redoes_one_piece(
-    create_flux_graph, comfyui, flux_pipeline
-):
+def test_outfit_matches_the_pipeline_and_each_redo_changes_one_piece(comfyui, mini_pipeline):
     def generate_pieces(redo):
-        graph = create_flux_graph().load_adapter()
-        inputs = {"model": graph.model, "clip": graph.clip, "vae": graph.vae, "steps": 2}
-        inputs |= {"pieces": f"a coat, no belt\n{PICK_NAME}\n\nboots", "looks": 2, "redo": redo}
+        graph = ProbeGraph(comfyui).load_adapter("mini")
+        inputs = {"model": graph.model, "clip": graph.clip, "vae": graph.vae, "steps": 4}
+        inputs |= {"pieces": f"a coat\n{PICK_NAME}\n\nboots", "looks": 1, "redo": redo}
         image = graph.load_garment()[0]
         return graph.compute_images(
             graph.add_node("StyleFlowOutfit", image=image, name="o", **inputs)[1]
         )
 
-    first, second = generate_pieces(""), generate_pieces("2:boots")
-    for old, new in ((first, second), (second, generate_pieces("2:boots"))):
-        assert [a == b for a, b in zip(old, new, strict=True)] == [True, True, True, False]
-    [expected] = flux_pipeline.generate(SEED_PATH, "a coat, no belt", noise_seed=1, steps=2)
-    assert max_pixel_diff(first[2], expected) <= 1
+    first, second = generate_pieces("1:boots"), generate_pieces("1:boots")
+    assert [a == b for a, b in zip(first, second, strict=True)] == [True, False]
+    [expected] = mini_pipeline.generate(SEED_PATH, "a coat", steps=4)
+    assert max_pixel_diff(first[0], expected) <= 1
     [pdf] = comfyui.base_directory.glob("output/styleflow/o/*/looks.pdf")
-    pages = PdfReader(pdf).pages
-    assert "Blue wide-leg jeans" in pages[1].extract_text()
+    assert "Blue wide-leg jeans" in PdfReader(pdf).pages[0].extract_text()
 
 
 def test_outfit_exports_the_selected_looks_and_adds_no_piece(create_flux_graph, comfyui):
@@ -85,16 +81,6 @@ def test_recolour_matches_the_function_and_reads_no_path(comfyui):
     graph[link[0]]["inputs"]["colour"] = str(SEED_PATH)
     with pytest.raises(StyleFlowError, match="Connect its image to swatch"):
         graph.compute_images(link)
-
-
-def test_board_without_a_bottom_classifies_its_pieces(comfyui):
-    graph = ProbeGraph(comfyui)
-    names = {"top": "camel-trousers", "other_1": "blue-sweater"}
-    images = {k: graph.load_garment(f"examples/capsule/{v}.png")[0] for k, v in names.items()}
-    inputs = {"captions": "", "columns": 1, "pdf_name": "classified"}
-    graph.compute_images(graph.add_node("StyleFlowOutfitBoard", **images, **inputs)[0])
-    [page] = PdfReader(comfyui.base_directory / "output/styleflow/classified/board-1.pdf").pages
-    assert {"Top", "Bottom", "Dress"} & set(page.extract_text().split()) == {"Top", "Bottom"}
 
 
 def test_board_rejects_a_missing_glyph_before_sampling(mini_graph, comfyui):

@@ -1,7 +1,6 @@
 """The shipped workflows, in ComfyUI's real frontend."""
 
 import itertools
-import json
 import os
 from pathlib import Path
 
@@ -11,15 +10,22 @@ from PIL import Image
 
 from styleflow.config.klein import FINISH_TEMPLATE, MATCH_TEMPLATE
 from styleflow.images.segmentation import segment_garment
-from tests.support.paths import REPOSITORY_ROOT
+from tests.support.frontend import (
+    WINDOW_SIZE,
+    WORKFLOWS,
+    get_path,
+    open_page,
+    open_workflow,
+    read_workflow_nodes,
+    run_workflow,
+    set_widgets,
+)
 from tests.support.synthetic_data import max_pixel_diff
 
-WORKFLOWS = {path.stem: path for path in sorted(REPOSITORY_ROOT.glob("workflows/*.json"))}
 FLUX_WORKFLOW_NAMES = [name for name in WORKFLOWS if "FLUX" in name]
 KLEIN_WORKFLOW_NAMES = [name for name in WORKFLOWS if "klein" in name]
 MINI_WORKFLOW_NAMES = [name for name in WORKFLOWS if "FLUX" not in name and "klein" not in name]
 
-WINDOW_SIZE = {"width": 1600, "height": 950}
 # Each node's [left, top, right, bottom] on the canvas, including its 30 px title bar.
 NODE_BOXES_SCRIPT = """app.graph.nodes.map(({pos, size, flags}) =>
     [pos[0], pos[1] - 30, pos[0] + size[0], pos[1] + (flags.collapsed ? 0 : size[1])].map(
@@ -28,50 +34,14 @@ NODE_BOXES_SCRIPT = """app.graph.nodes.map(({pos, size, flags}) =>
 
 @pytest.fixture(scope="module")
 def page(comfyui, browser):
-    settings = {
-        "Comfy.TutorialCompleted": True,
-        "Comfy.Minimap.Visible": False,
-        "LiteGraph.Canvas.MaximumFps": 2,
-    }
-    comfyui.request_json("/settings", settings)
-    page = browser.new_page(viewport=WINDOW_SIZE)
-    page.goto(comfyui.url)
-    page.wait_for_function(
-        "!!window.LiteGraph?.registered_node_types.StyleFlowLoader", timeout=120_000
-    )
-    page.wait_for_selector("#comfy-file-input", state="attached")
-    yield page
-    page.close()
-
-
-def read_workflow_nodes(name):
-    return json.loads(WORKFLOWS[name].read_bytes())["nodes"]
-
-
-def open_workflow(page, name):
-    """Load the file as File > Open does, and wait until its note is in the graph."""
-    page.keyboard.press("Escape")
-    page.set_input_files("#comfy-file-input", WORKFLOWS[name])
-    note = read_workflow_nodes(name)[0]["widgets_values"][0]
-    page.wait_for_function("note => app.graph.nodes[0]?.widgets?.[0].value == note", arg=note)
-
-
-def limit_to_one_look(page):
-    """Each further look of an Outfit node takes half a minute on one core."""
-    page.evaluate(
-        """app.graph.nodes.flatMap(node => node.widgets ?? [])
-            .filter(widget => widget.name == "looks").forEach(widget => widget.value = 1)"""
-    )
+    with open_page(browser, comfyui) as page:
+        yield page
 
 
 def save_screenshot(page, name):
     if output_directory := os.environ.get("STYLEFLOW_SCREENSHOTS"):
         page.wait_for_timeout(1500)
         page.screenshot(path=Path(output_directory) / f"{name}.png")
-
-
-def is_queue_response(response):
-    return response.url.endswith("/prompt") and response.request.method == "POST"
 
 
 def boxes_overlap(first, second):
@@ -89,33 +59,20 @@ def assert_is_legible(page):
 
 
 @pytest.mark.parametrize("name", MINI_WORKFLOW_NAMES)
-def test_mini_workflow_runs(page, comfyui, name):
+def test_mini_workflow_shows_its_example_and_runs(page, comfyui, name):
     open_workflow(page, name)
-    limit_to_one_look(page)
-    with page.expect_response(is_queue_response) as response_info:
-        page.get_by_test_id("queue-button").get_by_text("Run").click()
-    response = response_info.value.json()
-    assert not response["node_errors"]
-    outputs = comfyui.wait_for_result(response["prompt_id"]).outputs.values()
-    files = [file for output in outputs for file in output.get("images", [])]
-    file = max(files, key=lambda file: file["type"] == "output")  # a saved image, if there is one
-    image = Image.open(comfyui.base_directory / file["type"] / file["subfolder"] / file["filename"])
-    garment_mask, _ = segment_garment(np.asarray(image, np.float32), threshold=20)
+    page.wait_for_function(
+        """app.graph.nodes.filter(node => node.type == "StyleFlowLoadGarment")
+            .every(node => node.imgs?.[0].naturalWidth)"""
+    )
+    set_widgets(page, looks=1, variants=1, steps=4)
+    outputs = run_workflow(page, comfyui).outputs.values()
+    files = [file for output in outputs for file in output.get("images", output.get("boards", []))]
+    [path] = [get_path(comfyui, file) for file in files if file["type"] == "output"]
+    garment_mask, _ = segment_garment(np.asarray(Image.open(path), np.float32), threshold=20)
     assert 0.02 < garment_mask.mean() < 0.7
     save_screenshot(page, name)
     assert_is_legible(page)
-
-
-def test_outfit_workflow_needs_no_mask_and_saves_a_pdf(page, comfyui):
-    open_workflow(page, "2 Outfit from a photo")
-    limit_to_one_look(page)
-    nodes = page.evaluate("app.graphToPrompt().then(prompt => prompt.output)")
-    [outfit] = [node for node in nodes.values() if node["class_type"] == "StyleFlowOutfit"]
-    assert "mask" not in outfit["inputs"]  # the background removal is bypassed
-    comfyui.run_graph(nodes)
-    [pdf] = comfyui.base_directory.glob("output/styleflow/outfit/*/looks.pdf")
-    assert pdf.read_bytes().count(b"/Type/Page/") == 1
-    assert len(list(pdf.parent.glob("look-1_*.png"))) == 4  # a bottom, a jacket, shoes and a bag
 
 
 @pytest.mark.parametrize("name", FLUX_WORKFLOW_NAMES + KLEIN_WORKFLOW_NAMES)
@@ -151,23 +108,30 @@ def test_klein_workflow_runs_on_the_small_klein(page, klein_graph, klein_pipelin
     [reference] = klein_graph.compute_images(seed_inputs["image"])
     template = FINISH_TEMPLATE if "Finish" in name else MATCH_TEMPLATE
     options = {"size": (96, 128), "prompt_template": template}
+    options["reference_size"] = seed_inputs["reference_size"] or None
     [expected] = klein_pipeline.generate(reference, "blue wide-leg jeans", **options)
     assert max_pixel_diff(actual, expected) <= 1
 
 
-@pytest.mark.parametrize("name", KLEIN_WORKFLOW_NAMES)
-def test_klein_workflow_lists_a_download_for_each_model_file(name):
-    directories = {"UNETLoader": "diffusion_models", "CLIPLoader": "text_encoders"}
-    directories["VAELoader"] = "vae"
-    loaders = [node for node in read_workflow_nodes(name) if node["type"] in directories]
+@pytest.mark.parametrize("name", FLUX_WORKFLOW_NAMES + KLEIN_WORKFLOW_NAMES)
+def test_workflow_lists_a_download_for_each_model_file(name):
+    directories = {"UNETLoader": "diffusion_models", "VAELoader": "vae"}
+    directories |= dict.fromkeys(("CLIPLoader", "DualCLIPLoader"), "text_encoders")
+    note, *nodes = read_workflow_nodes(name)
+    loaders = [node for node in nodes if node["type"] in directories]
     assert len(loaders) == 3
     for node in loaders:
-        [download], filename = node["properties"]["models"], node["widgets_values"][0]
-        assert (download["name"], download["directory"]) == (filename, directories[node["type"]])
-        assert download["url"].startswith("https://huggingface.co/")
-        assert download["url"].endswith(f"/{filename}")
+        downloads = node["properties"]["models"]
+        filenames = [value for value in node["widgets_values"] if value.endswith(".safetensors")]
+        assert [download["name"] for download in downloads] == filenames
+        for download in downloads:
+            assert download["directory"] == directories[node["type"]]
+            assert download["url"].endswith(f"/{download['name']}")
+            assert download["url"] in note["widgets_values"][0]
+            assert "flux2-dev" not in download["url"]  # its licence is non-commercial
 
 
-def test_template_browser_lists_workflows_with_thumbnails(comfyui):
+def test_template_browser_lists_workflows_with_distinct_thumbnails(comfyui):
     assert sorted(comfyui.request_json("/workflow_templates")["styleflow-0.1"]) == sorted(WORKFLOWS)
-    assert all(path.with_suffix(".jpg").is_file() for path in WORKFLOWS.values())
+    thumbnails = {path.with_suffix(".jpg").read_bytes() for path in WORKFLOWS.values()}
+    assert len(thumbnails) == len(WORKFLOWS)

@@ -15,6 +15,7 @@ from tests.support.paths import SEED_PATH
 from tests.support.processes import to_argv
 from tests.support.synthetic_data import create_garment_image, max_pixel_diff
 
+pytestmark = pytest.mark.usefixtures("uncut_noise")
 PIECES = ["wide-leg jeans", "a trench coat", "ankle boots", "a tote bag"]
 OPTIONS = {"steps": 2, "size": (64, 96)}
 
@@ -95,7 +96,7 @@ def test_unreadable_piece_is_left_out(flux_pipeline, directory):
     [
         (["jeans", "a swimsuit"], {}, "not trained on"),
         (["jeans"], {"count": 3, "captions": ["a", "b"]}, "2 captions for 3 looks"),
-        (["jeans"], {"labels": ["a"]}, "1 labels for a look of 2"),
+        (["jeans"], {"labels": ["a"]}, "1 labels for 2 different pieces"),
         (["jeans"], {"title": "週末"}, "cannot draw 週末"),
         (["jeans"], {"redo": ["2:jeans"]}, "matches no generated piece"),
         (["jeans"], {"count": 2, "export": [3]}, "no look 3"),
@@ -158,7 +159,7 @@ def test_fewer_looks_remove_only_unedited_boards(flux_pipeline, directory):
     ],
 )
 def test_redo_selects_only_the_named_piece(pieces, entry, expected):
-    assert sorted(text for _, text in parse_redo([entry], [dict(enumerate(pieces))])) == expected
+    assert sorted(text for _, text in parse_redo([entry], [pieces])) == expected
 
 
 @pytest.mark.parametrize(
