@@ -52,6 +52,7 @@ def read_piece_table(path: Path, resolve_cell: Callable[[str], str] | None = Non
         raise StyleFlowError(f'{reader.format_missing_fields(closest)} Rename one to "image".')
     resolve_cell = resolve_cell or ImageResolver(path.parent).resolve_cell
     result, formats = PieceTable(), NumberFormats(path)
+    captions: dict[str, str] = {}
     rows = ((t, row) for t in tables if not t.missing_fields for row in iterate_clean_rows(t))
     for table, row in itertools.islice(rows, _MAX_ROWS):
         for name in table.columns.keys() & _TEXT_FIELDS:
@@ -62,7 +63,11 @@ def read_piece_table(path: Path, resolve_cell: Callable[[str], str] | None = Non
             piece = next((other for other in result.locations if other.image == piece.image), piece)
         result.locations.setdefault(piece, row.location)
         for caption in _parse_looks(row):
-            result.looks.setdefault(caption, []).append(piece)
+            # A look's first spelling stands for those that differ in case or a final period.
+            first_spelling = captions.setdefault(
+                reader.normalize_header(caption).rstrip("."), caption
+            )
+            result.looks.setdefault(first_spelling, []).append(piece)
         if unused := ", ".join(get_unused_cells(table, row)):
             fields = ", ".join(_SCHEMA.optional)
             result.omissions.append(f"{table.name}, columns {unused}. A board reads: {fields}.")

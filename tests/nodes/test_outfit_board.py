@@ -42,6 +42,16 @@ def test_recoloured_concept_keeps_its_name_and_requested_colour(comfyui):
     assert (lines.count("CONCEPT"), lines[-1]) == (1, "CONCEPT")
 
 
+def test_pieces_without_a_name_or_a_bottom_are_classified(comfyui):
+    graph = ProbeGraph(comfyui)
+    trousers, sweater = (
+        graph.add_node("RepeatImageBatch", image=graph.load_garment(name)[0], amount=1)[0]
+        for name in (TROUSERS, SWEATER)
+    )
+    [lines] = read_pages(graph, top=trousers, other_1=sweater, labels="No. 2; No. 1")
+    assert lines[-2:] == ["No. 1", "No. 2"]  # from top to bottom
+
+
 def test_table_lists_only_images_in_the_allowed_directories(comfyui):
     table = comfyui.base_directory / "input" / "line" / "pieces.csv"
     table.parent.mkdir(exist_ok=True)

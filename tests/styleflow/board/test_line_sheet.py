@@ -73,7 +73,7 @@ def test_columns_override_the_name_and_the_image(write_table, directory):
     table = write_table(
         "image,name,category,concept,mask,look\n"
         'photos/a.png,Oxford,shirt,Yes,mask.png,"Rain, then sun"\n'
-        'photos/c.png,Tulip,skirt,no,,"Rain, then sun"\n'
+        'photos/c.png,Tulip,skirt,no,,"rain, then Sun."\n'
     )
     [page] = create_line_sheet(table, list_pieces=False).pages
     lines = {e.text: e for e in page.elements if hasattr(e, "text")}
