@@ -63,11 +63,8 @@ class Recolour(io.ComfyNode):
         names = [] if swatches or fabrics else list(filter(None, map(str.strip, colour.split(","))))
         if paths := list(filter(is_image_input, names)):  # a graph may not read an arbitrary path
             raise StyleFlowError(f'colour: "{paths[0]}" is a file. Connect its image to swatch.')
-        targets, colourways, images = (
-            resolve_targets([*names, *swatches], fabrics),
-            Colourways(),
-            [],
-        )
+        targets = resolve_targets([*names, *swatches], fabrics)
+        colourways, images = Colourways(), []
         for pair in pair_images_with_masks(image, mask, invert_mask):
             recolourer = Recolourer(*pair, fabric_scale)
             images += [colourways.add(recolourer, *target) for target in targets.items()]

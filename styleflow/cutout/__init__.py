@@ -1,5 +1,5 @@
 """Separate a garment from its backdrop."""
 
-from .garment import cut_out_garment
+from .garment import cut_out_garment, cut_out_product
 
-__all__ = ["cut_out_garment"]
+__all__ = ["cut_out_garment", "cut_out_product"]

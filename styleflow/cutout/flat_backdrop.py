@@ -9,14 +9,11 @@ from ..images.matting import refine_alpha, remove_specks
 _ANALYSIS_SIDE = 192
 _BORDER_TOLERANCE, _EDGE_STEP, _MIN_CONTRAST = 9, 6, 24  # in 8-bit levels
 _EDGE_WIDTH = 4  # in pixels
-# Of the object's area.
-_MAX_STRAY_FRACTION, _MAX_SPECK_FRACTION, _MAX_UNCERTAIN_FRACTION = 0.05, 0.02, 0.003
+_MAX_STRAY_FRACTION, _MAX_UNCERTAIN_FRACTION = 0.05, 0.003  # of the object's area
 
 
 def cut_out_from_flat_backdrop(image: Image.Image) -> Image.Image | None:
-    """Return RGBA, or None if any part could be a shadow, a gap or pale fabric."""
-    if image.mode == "RGBA":
-        return image
+    """Return `image`, which is RGB, as RGBA, or None if a part may be a shadow or pale fabric."""
     contrast, region = find_single_region(image)
     if region is None:
         return None
@@ -42,8 +39,8 @@ def find_single_region(image: Image.Image) -> tuple[np.ndarray, np.ndarray | Non
     contrast = np.abs(pixels - np.median(pixels[is_border], axis=0)).max(axis=2)
     is_edge = ndimage.morphological_gradient(pixels, (3, 3, 1)).max(axis=2) > _EDGE_STEP
     is_marked = ndimage.binary_opening(is_edge | (contrast > _MIN_CONTRAST), np.ones((2, 2)))
-    nearby = ndimage.binary_dilation(is_marked)
-    is_marked &= remove_specks(nearby, _MAX_SPECK_FRACTION * nearby.sum())
+    nearby = ndimage.binary_dilation(is_marked, iterations=_EDGE_WIDTH)
+    is_marked &= remove_specks(nearby, _MAX_STRAY_FRACTION * nearby.sum())
     # A white garment's outline has breaks.
     is_single = is_one_piece(ndimage.binary_dilation(is_marked, iterations=2 * _EDGE_WIDTH))
     is_flat = np.percentile(contrast[is_border], 95) <= _BORDER_TOLERANCE

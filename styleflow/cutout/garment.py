@@ -11,7 +11,7 @@ from ..metadata.instruction import attach_description, read_description
 from ..storage.files import atomic_write, get_cache_directory, warn_unwritable_cache
 from ..storage.hashing import hash_pixels
 
-_CACHE_NAME = "masks-2"  # renumber it when the segmentation changes
+_CACHE_NAME = "masks-3"  # renumber it when the segmentation changes
 _ANALYSIS_SIDE = 2048
 
 
@@ -30,6 +30,16 @@ def cut_out_garment(
     # Otherwise the room behind the garment could be recovered from the file.
     image.paste((*WHITE, 0), mask=image.getchannel("A").point([255] + [0] * 255))
     return attach_description(image, source, read_description(source))
+
+
+def cut_out_product(image: Image.Image) -> Image.Image | None:
+    """Like `cut_out_garment`, but None unless `image` is one object on a flat backdrop."""
+    from .flat_backdrop import find_single_region
+
+    if image.mode == "RGB" and find_single_region(image)[1] is not None:
+        with contextlib.suppress(StyleFlowError):
+            return cut_out_garment(image)
+    return None
 
 
 def _segment_with_cache(image: Image.Image, name: str) -> Image.Image:

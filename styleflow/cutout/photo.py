@@ -16,7 +16,8 @@ from .regions import find_regions, get_bounds
 from .sam import BACKDROP_LABEL, BOX_LABELS, EncodedImage
 
 _SMALL_SIDE, _LOCATING_SIDE, _OUTLINING_SIDE = 384, 512, 768
-_MIN_SIDE, _MIN_OUTLINE_SCORE = 32, 0.2
+_MIN_SIDE, _MIN_OUTLINE_SCORE, _MIN_GAP_QUALITY = 32, 0.2, 0.5
+_BOX_AND_GAP_LABELS = [*BOX_LABELS, BACKDROP_LABEL]
 _BACKDROP_TOLERANCE = 10  # in 8-bit levels
 _MIN_GAP_WIDTH = 8  # in cells of the second pass's mask
 _CROP_MARGIN = 0.08  # of the garment's longer side
@@ -52,15 +53,28 @@ def segment_photo(image: Image.Image) -> Image.Image:
 
 def _segment_generated_image(image: Image.Image) -> Image.Image | None:
     """One cheap pass suffices for one object on the flat backdrop of a generated image."""
-    has_generated_size = max(image.size) <= _SMALL_SIDE and not any(
-        np.mod(image.size, SIZE_MULTIPLE)
-    )
-    if not has_generated_size or (region := find_single_region(image)[1]) is None:
+    if max(image.size) > _SMALL_SIDE or any(side % SIZE_MULTIPLE for side in image.size):
         return None
-    prediction = EncodedImage(image, _SMALL_SIDE).predict_masks([get_bounds(region)], BOX_LABELS)
-    index = (prediction.quality * (prediction.logits > 0).mean(axis=(1, 2))).argmax()
-    logits = prediction.logits[index]
+    if (region := find_single_region(image)[1]) is None:
+        return None
+    encoded, corners = EncodedImage(image, _SMALL_SIDE), get_bounds(region)
+    whole = encoded.predict_masks([corners], BOX_LABELS)
+    logits = whole.logits[(whole.quality * (whole.logits > 0).sum(axis=(1, 2))).argmax()]
+    hollow = encoded.predict_masks([[*corners, _find_gap(region)]], _BOX_AND_GAP_LABELS)
+    hollow_logits = hollow.logits[hollow.quality.argmax()]
+    # A handle's gap is wide, and keeps the outer bounds. Otherwise it is white fabric.
+    gap = ndimage.binary_opening((logits > 0) & (hollow_logits < 0), iterations=3)
+    if hollow.quality.max() > _MIN_GAP_QUALITY and np.allclose(
+        get_bounds(hollow_logits > 0), corners, atol=0.1
+    ):
+        logits = np.where(gap, hollow_logits, logits)
     return refine_alpha(image, logits) if is_one_piece(logits > 0) else None
+
+
+def _find_gap(region: np.ndarray) -> np.ndarray:
+    """SAM tends to fill a handle or a hoop, unless this point marks it as backdrop."""
+    depth = ndimage.distance_transform_edt(fill_enclosed_area(region) & ~region)
+    return np.argwhere(depth == depth.max())[0, ::-1] / len(region)
 
 
 def _find_backdrop_colour(image: Image.Image, is_backdrop: np.ndarray) -> np.ndarray:
@@ -76,11 +90,8 @@ def _outline_region(image: EncodedImage, region: np.ndarray, bounds: np.ndarray)
     region = np.asarray(Image.fromarray(region).resize((side, side), box=box))
     solid = ndimage.binary_opening(region, iterations=2)  # a stray line would widen the box
     corners = get_bounds(solid if solid.sum() > 0.9 * region.sum() else region)
-    # SAM tends to fill a handle or a hoop, unless a point marks the widest gap as backdrop.
-    depth = ndimage.distance_transform_edt(fill_enclosed_area(region) & ~region)
-    gap = np.argwhere(depth == depth.max())[0, ::-1] / side
     candidates: list[tuple[float, np.ndarray]] = []
-    prompts = ([corners], BOX_LABELS), ([[*corners, gap]], [*BOX_LABELS, BACKDROP_LABEL])
+    prompts = ([corners], BOX_LABELS), ([[*corners, _find_gap(region)]], _BOX_AND_GAP_LABELS)
     for prompt, is_ambiguous in itertools.product(prompts, (False, True)):
         prediction = image.predict_masks(*prompt, is_ambiguous)
         masks = prediction.logits > 0

@@ -52,9 +52,9 @@ def _find_objects(image: EncodedImage, foreground: np.ndarray) -> list[np.ndarra
     masks = prediction.logits > 0
     quality = prediction.quality**2 * _score_placement(masks)
     areas = masks.mean(axis=(1, 2))
-    is_free = np.ones_like(foreground)
-    if foreground.any():  # the rest is backdrop
-        is_free = np.outer(*(_fill_span(foreground.any(axis=axis)) for axis in (1, 0)))
+    is_free = np.full_like(foreground, not foreground.any())
+    for box in ndimage.find_objects(foreground.astype(int)):  # the rest is backdrop
+        is_free[box] = True
     objects: list[np.ndarray] = []
     for index in np.argsort(-quality * np.sqrt(areas.clip(max=_MAX_REWARDED_AREA))):
         mask = masks[index]
@@ -65,10 +65,6 @@ def _find_objects(image: EncodedImage, foreground: np.ndarray) -> list[np.ndarra
             objects.append(mask)
             is_free &= ~mask
     return objects
-
-
-def _fill_span(values: np.ndarray) -> np.ndarray:
-    return np.logical_or.accumulate(values) & np.logical_or.accumulate(values[::-1])[::-1]
 
 
 def _score_placement(masks: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from .matting import extend_values
+
 _FEATHER_FRACTION = 1 / 12  # of the longer side
 
 
@@ -14,14 +16,7 @@ def composite_region(generated: Image.Image, start: Image.Image, mask: Image.Ima
     the region: locally at its edge, and as a wider average further in.
     """
     pixels = np.asarray(generated, np.float32)
-    is_kept = (np.asarray(mask) == 0)[..., None]
-    layers = np.concatenate([(np.asarray(start) - pixels) * is_kept, is_kept], axis=2)
-    totals, width = np.zeros_like(layers), 3
-    while width < 3 * max(mask.size):
-        layers = ndimage.uniform_filter(layers, (width, width, 1))
-        totals += layers / width**2
-        width *= 3
-    offsets = totals[..., :3] / totals[..., 3:].clip(min=1e-12)
+    offsets = extend_values(np.asarray(start) - pixels, np.asarray(mask) == 0)
     corrected = Image.fromarray((pixels + offsets).round().clip(0, 255).astype(np.uint8))
     return Image.composite(corrected, start, _feather_inwards(mask))
 

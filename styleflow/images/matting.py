@@ -30,8 +30,8 @@ def refine_alpha(image: Image.Image, logits: np.ndarray, min_gap_width: int = 1)
     for index, channel in enumerate(image.split()):
         colour_logits += _resize_values(weights[..., index], image.size) * np.asarray(channel)
     colour_logits = (2 * colour_logits).clip(-_MAX_COLOUR_LOGIT, _MAX_COLOUR_LOGIT)
-    # Colour also decides where `logits` are uncertain, as inside a handle. An area of the backdrop's
-    # colour that is under `min_gap_width` cells wide is a stripe or a zip.
+    # Colour also decides where `logits` are uncertain, as inside a handle. An area of the
+    # backdrop's colour that is under `min_gap_width` cells wide is a stripe or a zip.
     cell_logits = (
         _resize_values(colour_logits, logits.shape[::-1]) * _CERTAIN_LOGIT / _MAX_COLOUR_LOGIT
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from ..images.colour import format_hex
 from ..images.io import ImageInput, get_image_name, load_image
 from ..storage.hashing import hash_file, hash_pixels
 from ..text.colours import parse_colour
@@ -47,4 +48,4 @@ def compute_fingerprint(path: Path, description: Description) -> str:
 
 
 def _format_hex(description: Description) -> str:
-    return f"#{bytes(list(description.colour)).hex().upper()}" if description.colour else ""
+    return format_hex(description.colour) if description.colour else ""

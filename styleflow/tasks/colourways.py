@@ -83,9 +83,8 @@ class Colourways:
         cutout.putalpha(recolourer.alpha)
         colour = target if isinstance(target, tuple) else None
         heading = "" if find_missing_characters(name) else name
-        details = (
-            [format_hex(colour)] if colour and format_hex(colour)[1:] not in name.upper() else []
-        )
+        code = format_hex(colour) if colour else ""
+        details = [] if code[1:] in name.upper() else [code]
         compressed = CompressedImage.encode(cutout.crop(get_opaque_box(cutout)))
         self._tiles.append(Tile(compressed, heading, details, colour))
         return image

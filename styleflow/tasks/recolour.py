@@ -1,13 +1,10 @@
 """Change a garment's main colour in CIELAB, or its fabric. Its cut and details are kept."""
 
-import contextlib
-
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
 from ..board.piece import describe_garment
-from ..cutout import cut_out_garment
-from ..cutout.flat_backdrop import find_single_region
+from ..cutout import cut_out_garment, cut_out_product
 from ..errors import StyleFlowError
 from ..images.colour import (
     compute_chroma_error,
@@ -65,7 +62,7 @@ class Recolourer:
         self._description = Description(instruction)
         cutout = cut_out_garment(source, mask, name=get_image_name(image, "image"))
         self.alpha = cutout.getchannel("A")
-        if mask is not None and (product := _cut_out_product(source)):
+        if mask is not None and (product := cut_out_product(source)):
             # A rough mask selects a part, with the backdrop around it. A precise one is kept.
             clipped = ImageChops.darker(self.alpha, product.getchannel("A"))
             if 0 < np.mean(clipped) < _MAX_ROUGH_MASK_OVERLAP * np.mean(self.alpha):
@@ -103,21 +100,13 @@ def resolve_colour(colour: ImageInput | Colour) -> Colour:
             f"swatch image, or light or dark with one of: {', '.join(sorted(NAMED_COLOURS))}."
         )
     swatch = load_garment_image(colour)
-    swatch = _cut_out_product(swatch) or swatch
+    swatch = cut_out_product(swatch) or swatch
     if is_patterned(swatch):
         raise StyleFlowError(
             f"{get_image_name(colour, 'swatch')} has several colours. To use its pattern, pass it "
             "as --fabric (fabric in Python and ComfyUI). To use one colour, crop it to that colour."
         )
     return find_main_colour(swatch)
-
-
-def _cut_out_product(image: Image.Image) -> Image.Image | None:
-    """Return None unless `image` is one object on a flat backdrop."""
-    if image.mode == "RGB" and find_single_region(image)[1] is not None:
-        with contextlib.suppress(StyleFlowError):
-            return cut_out_garment(image)
-    return None
 
 
 def _build_lut(source: Colour, target: Colour) -> ImageFilter.Color3DLUT:

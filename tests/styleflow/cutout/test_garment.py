@@ -52,6 +52,14 @@ def test_white_garment_on_studio_grey_needs_one_pass(monkeypatch):
     assert compute_iou(cut_out_garment(image), mask) > 0.95
 
 
+def test_backdrop_inside_a_handle_is_transparent():
+    image = Image.new("RGB", (144, 192), STUDIO_GREY)
+    ImageDraw.Draw(image).ellipse((35, 30, 109, 150), outline=NAVY, width=4)
+    image.paste(NAVY, (24, 100, 120, 160))
+    alpha = cut_out_garment(image).getchannel("A")
+    assert [alpha.getpixel((72, y)) > 127 for y in (32, 70, 130)] == [True, False, True]
+
+
 def test_two_garments_are_rejected():
     with Image.open(PHOTO_PATH) as image:
         doubled = Image.fromarray(np.tile(np.asarray(image), (1, 2, 1)))

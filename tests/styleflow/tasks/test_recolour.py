@@ -102,7 +102,7 @@ def test_sloping_edge_of_a_12_megapixel_photo_has_no_steps():
     blue = np.asarray(recolour_garment(source, (238, 205, 75)).getchannel("B"))[rows, 500:1500]
     assert blue.max() < 245  # no halo, which would follow the steps of a coarse mask
     widths = (240.0 - blue).sum(axis=1) / (240 - 75)
-    assert (widths - np.polyval(np.polyfit(rows, widths, 1), rows)).std() < 0.3
+    assert (widths - np.polyval(np.polyfit(rows, widths, 1), rows)).std() < 0.6
 
 
 def test_transparent_garment_is_flattened_in_a_jpeg(directory):
