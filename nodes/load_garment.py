@@ -102,9 +102,10 @@ class LoadGarment(io.ComfyNode):
         words = get_garment_phrase(_describe_image(path, instruction, original).instruction)
         error = f"{image} stores no instruction. Describe it in Load Garment's instruction."
         links = (node["inputs"].values() for node in cls.hidden.prompt.values())
-        if not words and [cls.hidden.unique_id, 2] in itertools.chain(*links):
+        is_linked = [cls.hidden.unique_id, 2] in itertools.chain(*links)
+        if is_linked and not words:
             raise StyleFlowError(error)
-        show_notes([f"Instruction: {words}"] if words else [], cls)
+        show_notes([f"Instruction: {words}"] if is_linked else [], cls)
         # The blocker reports the error if the output is linked later, while this node is cached.
         return io.NodeOutput(rgb, alpha.clone(), words or ExecutionBlocker(error), painted)
 

@@ -46,6 +46,16 @@ export function growToFit(node) {
   node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
 }
 
+/** Widen a node that was saved without its panel, and move aside what is to its right. */
+export function widenNode(node, minWidth) {
+  const [right, increase] = [node.pos[0] + node.size[0], minWidth - node.size[0]];
+  if (increase <= 0) return;
+  for (const item of [...node.graph.nodes, ...node.graph.groups]) {
+    if (item.pos[0] >= right) item.pos = [item.pos[0] + increase, item.pos[1]];
+  }
+  node.setSize([minWidth, node.size[1]]);
+}
+
 export function showError(error) {
   app.extensionManager.toast.add({ severity: "error", summary: error.message, life: 8000 });
 }

@@ -10,6 +10,7 @@ import {
   findWidget,
   hideWidget,
   queueNode,
+  widenNode,
 } from "./graph.js";
 import { LookModel, MAX_PIECES, getTileKey, isGenerated } from "./look_model.js";
 import { createInspector } from "./piece_inspector.js";
@@ -162,10 +163,8 @@ export function attachLookEditor(node) {
     }
   }
 
-  // The widgets of a graph that was saved without the editor leave it no room.
-  const growToMinimum = () => node.setSize(MIN_SIZE.map((min, i) => Math.max(min, node.size[i])));
-  growToMinimum();
-  appendCallback(node, "onConfigure", growToMinimum);
+  node.setSize(MIN_SIZE);
+  appendCallback(node, "onAfterGraphConfigured", () => widenNode(node, MIN_SIZE[0]));
   appendCallback(findWidget(node, "export"), "callback", render);
   appendCallback(findWidget(node, "looks"), "callback", () => {
     if (model.getValue("export")) model.setExportedLooks(model.listExportedLooks());

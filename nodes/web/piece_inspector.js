@@ -64,6 +64,8 @@ export function createInspector(model, selection, select) {
     select(null);
   };
 
+  const hasCatalog = tile.suggestions && !isOwnSeed && model.getValue("catalog");
+  const heading = tile.suggestions?.length ? "From the catalogue" : "The catalogue has none";
   const title = piece ? (tile.label ?? piece.words ?? "Piece") : "Add a piece";
   const key = [selection.index, getTileKey(selection.lookIndex, piece ?? {})].join();
   return createElement(
@@ -81,7 +83,7 @@ export function createInspector(model, selection, select) {
     createElement(
       "section",
       { class: "sf-products" },
-      tile.suggestions?.length > 0 && createElement("h4", {}, "From the catalogue"),
+      hasCatalog && createElement("h4", {}, heading),
       (tile.suggestions ?? []).map(createProduct),
     ),
     piece && createElement("section", {}, createColour()),

@@ -109,9 +109,8 @@ class OutfitRunner:
     def _load_own_piece(self, item: PieceResult) -> None:
         request, choice = self._request, item.choice
         if choice.image or choice.is_seed:
-            self._load_piece(
-                item, request.find_image(choice.image) if choice.image else request.seed
-            )
+            image = request.find_image(choice.image) if choice.image else request.seed
+            self._load_piece(item, image)
             return
         product = require_catalog(self._catalog, choice.product).get_product(choice.product)
         self._load_piece(item, product.path)
@@ -164,9 +163,8 @@ class OutfitRunner:
                 f'The image for "{choice.words}" shows no clear garment. Generate it again.'
             )
         elif not piece:  # the loader reports each image only once
-            item.errors += [
-                error for error in errors if get_image_name(source, "") in error
-            ] or errors[-1:]
+            name = get_image_name(source, "")
+            item.errors += [error for error in errors if name in error] or errors[-1:]
 
     def _recolour(self, piece: Piece, choice: LookPiece) -> Path:
         """Return a file that is named by a hash of the inputs, and so computed once."""
@@ -178,7 +176,9 @@ class OutfitRunner:
         if not path.exists():
             colour = None if fabric else choice.colour
             image = recolour_garment(piece.source, colour, piece.mask, fabric=fabric)
-            save_image(image, path, CELL_KIND)
+            save_image(
+                attach_png_text(image, {**self._generator.png_text, **image.info}), path, CELL_KIND
+            )
         return path
 
     def _save_boards(self) -> None:
