@@ -4,7 +4,7 @@ import itertools
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,8 +46,7 @@ class BoardSettings:
 
     def assign_labels(self, looks: Sequence[Sequence[ImageInput]]) -> list[list[str]]:
         """Check the settings, and return each look's labels. A piece is an image or instruction."""
-        replace(self, labels=()).check(len(looks), map(len, looks))
-        self.check_text()
+        self.check(len(looks), map(len, looks))
         keys = [get_image_key(piece) for look in looks for piece in look]
         distinct_keys, labels = dict.fromkeys(keys), self.labels or [""] * len(keys)
         if len(labels) == len(distinct_keys):
@@ -72,12 +71,6 @@ class BoardSettings:
         if len(self.captions) not in (0, 1, look_count):
             raise StyleFlowError(
                 f"Got {len(self.captions)} captions for {look_count} looks. Pass one for each look."
-            )
-        if self.labels and (other_counts := piece_counts - {len(self.labels)}):
-            raise StyleFlowError(
-                f"Got {len(self.labels)} labels for a look of {min(other_counts)} pieces. "
-                "Pass one for each piece in input order, starting with an outfit's seed, or none. "
-                "In ComfyUI, separate them with ;"
             )
         self.check_text()
 
