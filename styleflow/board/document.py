@@ -113,7 +113,7 @@ def create_board(
     labels: Sequence[str] = (),
     page: PageFormat = "16:9",
     catalog: "Catalog | None" = None,
-    masks: Mapping[str | Path, ImageInput] | None = None,
+    masks: Mapping[str, ImageInput] | Mapping[Path, ImageInput] | None = None,
 ) -> Board:
     """Each look lists its pieces in any order. An unusable one is omitted and reported.
 

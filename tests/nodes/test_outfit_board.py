@@ -9,7 +9,7 @@ from tests.support.graphs import ProbeGraph
 from tests.support.paths import EXAMPLES_DIRECTORY
 
 SWEATER, TROUSERS = "examples/capsule/blue-sweater.png", "examples/capsule/camel-trousers.png"
-GENERATED_JEANS = "examples/picks/jeans.png"
+GENERATED_JEANS, PHOTO = "examples/picks/jeans.png", "examples/catalog/navy-midi-skirt.jpg"
 
 
 def read_pages(graph, **inputs):
@@ -37,7 +37,7 @@ def test_recoloured_concept_keeps_its_name_and_requested_colour(comfyui):
     graph = ProbeGraph(comfyui)
     jeans = graph.load_garment(GENERATED_JEANS)[0]
     bottom = graph.add_node("StyleFlowRecolour", image=jeans, colour="#B5651D")[0]
-    [lines] = read_pages(graph, top=graph.load_garment(SWEATER)[0], bottom=bottom)
+    [lines] = read_pages(graph, top=graph.load_garment(PHOTO)[0], bottom=bottom)
     assert "jeans" in lines[lines.index("#B5651D") + 1].lower()
     assert (lines.count("CONCEPT"), lines[-1]) == (1, "CONCEPT")
 
@@ -49,7 +49,8 @@ def test_pieces_without_a_name_or_a_bottom_are_classified(comfyui):
         for name in (TROUSERS, SWEATER)
     )
     [lines] = read_pages(graph, top=trousers, other_1=sweater, labels="No. 2; No. 1")
-    assert lines[-2:] == ["No. 1", "No. 2"]  # from top to bottom
+    labels = [line for line in lines if line.startswith("No.")]
+    assert labels == ["No. 2", "No. 1", "No. 1", "No. 2"]  # the swatches, then from top to bottom
 
 
 def test_table_lists_only_images_in_the_allowed_directories(comfyui):
