@@ -91,9 +91,12 @@ def _outline_region(image: EncodedImage, region: np.ndarray, bounds: np.ndarray)
     solid = ndimage.binary_opening(region, iterations=2)  # a stray line would widen the box
     corners = get_bounds(solid if solid.sum() > 0.9 * region.sum() else region)
     candidates: list[tuple[float, np.ndarray]] = []
-    prompts = ([corners], BOX_LABELS), ([[*corners, _find_gap(region)]], _BOX_AND_GAP_LABELS)
-    for prompt, is_ambiguous in itertools.product(prompts, (False, True)):
-        prediction = image.predict_masks(*prompt, is_ambiguous)
+    prompts: list[tuple[list, list[int]]] = [
+        ([corners], BOX_LABELS),
+        ([[*corners, _find_gap(region)]], _BOX_AND_GAP_LABELS),
+    ]
+    for (points, labels), is_ambiguous in itertools.product(prompts, (False, True)):
+        prediction = image.predict_masks(points, labels, is_ambiguous)
         masks = prediction.logits > 0
         overlap = (masks & region).sum(axis=(1, 2)) / (masks | region).sum(axis=(1, 2))
         candidates += zip(prediction.quality * overlap, prediction.logits, strict=True)

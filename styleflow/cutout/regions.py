@@ -18,7 +18,7 @@ def find_regions(image: EncodedImage) -> list[np.ndarray]:
     foreground = _find_foreground(image)
     objects = _find_objects(image, foreground)
     labels, count = ndimage.label(np.any([foreground, *objects], axis=0), np.ones((3, 3)))
-    regions = []
+    regions: list[np.ndarray] = []
     for component in (labels == label for label in range(1, count + 1)):
         touching = [mask for mask in objects if component[mask].mean() > 0.5]
         regions += touching if len(touching) > 1 else [component]

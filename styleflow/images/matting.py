@@ -22,9 +22,9 @@ def refine_alpha(image: Image.Image, logits: np.ndarray, min_gap_width: int = 1)
         extend_values(moments, ndimage.binary_erosion(odds > 0) & (odds > _CERTAIN_LOGIT))
         for odds in (logits, -logits)
     )
-    variance = sum(side[..., 3] - (side[..., :3] ** 2).sum(axis=2) for side in (garment, backdrop))
+    variance = sum(item[..., 3] - (item[..., :3] ** 2).sum(axis=2) for item in (garment, backdrop))
     # A linear discriminant for each cell, whose coefficients are interpolated to the pixels.
-    weights = (garment - backdrop)[..., :3] / (variance + _NOISE_VARIANCE)[..., None]
+    weights = (garment - backdrop)[..., :3] / np.atleast_3d(variance + _NOISE_VARIANCE)
     bias = -(weights * (garment + backdrop)[..., :3]).sum(axis=2) / 2
     colour_logits = _resize_values(bias, image.size)
     for index, channel in enumerate(image.split()):

@@ -59,7 +59,7 @@ def resolve_targets(
 ) -> Targets:
     if not 1 <= (count := len(colours) + len(fabrics)) <= MAX_COLOURWAYS:
         raise StyleFlowError(f"Pass 1 to {MAX_COLOURWAYS} colours or fabrics, got {count}.")
-    values = [*map(resolve_colour, colours), *map(load_fabric, fabrics)]
+    values: list[Colour | Image.Image] = [*map(resolve_colour, colours), *map(load_fabric, fabrics)]
     targets: Targets = {}
     for number, (source, value) in enumerate(zip([*colours, *fabrics], values, strict=True), 1):
         name = f"Colourway {number}"

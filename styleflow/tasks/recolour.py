@@ -42,9 +42,9 @@ def recolour_garment(
 
     White in `mask` is the garment. `fabric_scale` is the swatch's width over the garment's.
     """
-    if (colour is None) == (fabric is None):
+    if (source := colour or fabric) is None or (colour and fabric):
         raise StyleFlowError("Pass either colour or fabric.")
-    target = load_fabric(fabric) if colour is None else resolve_colour(colour)
+    target = load_fabric(fabric) if fabric else resolve_colour(source)
     return Recolourer(image, mask, fabric_scale).apply(target)
 
 
@@ -65,7 +65,11 @@ class Recolourer:
         if mask is not None and (product := cut_out_product(source)):
             # A rough mask selects a part, with the backdrop around it. A precise one is kept.
             clipped = ImageChops.darker(self.alpha, product.getchannel("A"))
-            if 0 < np.mean(clipped) < _MAX_ROUGH_MASK_OVERLAP * np.mean(self.alpha):
+            if (
+                0
+                < np.asarray(clipped).mean()
+                < _MAX_ROUGH_MASK_OVERLAP * np.asarray(self.alpha).mean()
+            ):
                 self.alpha = clipped
         self._box, self._garment, self._backdrop = separate_layers(source, self.alpha, mask is None)
 
@@ -112,7 +116,7 @@ def resolve_colour(colour: ImageInput | Colour) -> Colour:
 def _build_lut(source: Colour, target: Colour) -> ImageFilter.Color3DLUT:
     levels = np.linspace(0, 255, _LUT_SIZE, dtype=np.float32)
     rgb = np.stack(np.meshgrid(levels, levels, levels, indexing="ij")[::-1], axis=-1)
-    lab, source_lab, target_lab = map(rgb_to_lab, (rgb, source, target))
+    lab, source_lab, target_lab = rgb_to_lab(rgb), rgb_to_lab(source), rgb_to_lab(target)
     source_scale, target_scale = source_lab[0] + 16, target_lab[0] + 16
     residual, chroma_error = compute_chroma_error(lab, source_lab)
     shading = lab[..., :1] - source_lab[0]
