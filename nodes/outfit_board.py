@@ -20,7 +20,7 @@ from ..styleflow.text.slots import Slot
 from . import widgets
 from .comfyui.catalog import get_scorer, open_catalog
 from .comfyui.image_sources import list_sources
-from .comfyui.paths import format_saved_path, get_output_directory, resolve_path
+from .comfyui.paths import get_output_directory, resolve_path
 
 # None: the image is classified. `extra` is released, and so needs no download of SigLIP.
 _SOCKET_SLOTS: dict[str, Slot | None] = {
@@ -112,11 +112,10 @@ class OutfitBoard(widgets.UncachedNode):
             board = cls._lay_out_sockets(values, settings, loader, notes)
         else:
             board = lay_out_line_sheet(_read_table(table), settings, loader, list_pieces)
-        notes += format_omissions(board.errors)
+        pdf = None
         if pdf_name.strip():
-            board.save(path := _find_unused_path(get_output_directory(pdf_name, "pdf_name")))
-            notes.append(format_saved_path(path))
-        widgets.show_notes(notes, cls)
+            board.save(pdf := _find_unused_path(get_output_directory(pdf_name, "pdf_name")))
+        widgets.show_notes(notes + format_omissions(board.errors), cls, pdf)
         return io.NodeOutput(images_to_tensor([board.render_sheet(columns)]))
 
     @classmethod
