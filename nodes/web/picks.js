@@ -50,7 +50,8 @@ export async function setPick(sourceNode, file, instruction) {
 
 function setNotes(node, notes) {
   getRecord(node).view = { notes };
-  renderPanels();
+  // Once for successive calls: the Vue renderer keeps a panel that is removed and added at once.
+  queueMicrotask(renderPanels);
 }
 
 /**

@@ -5,7 +5,7 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from PIL import Image
@@ -72,7 +72,7 @@ class OutfitRequest:
             )
         if self.state and self.redo:
             raise StyleFlowError("redo cannot be used with state. Increase the piece's attempt.")
-        replace(self.settings, labels=()).check(self.look_count, [1 + len(self.pieces)])
+        self.settings.check(self.look_count, [1 + len(self.pieces)])
         sources = [self.seed, self.mask]
         pieces = itertools.chain(*self.state.looks) if self.state else self.listed_pieces
         for name in {name for piece in pieces for name in (piece.image, piece.fabric) if name}:

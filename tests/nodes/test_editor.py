@@ -186,6 +186,7 @@ def test_result_is_picked_and_painted(page, comfyui):
     assert read_stored_instruction(redrawn_path) == "a red skirt"
 
 
+@pytest.mark.parametrize("page", ["vue"], indirect=True)
 def test_note_describes_only_the_latest_run(page, comfyui):
     open_workflow(page, "1 Quick start")
     for text, note_count in (("a skirt in #BE232A", 1), ("jeans", 0), ("a skirt in #BE232A", 1)):
