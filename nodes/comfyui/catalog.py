@@ -54,7 +54,7 @@ def open_catalog(name: str, socket: str, score: str = "", is_paired: bool = Fals
     catalog = _get_catalog(resolve_path(name, socket))
     catalog.scorer = get_scorer(score)
     on_progress = ProgressBar(1).update_absolute  # raises on Cancel
-    catalog.refresh(on_progress, is_paired=is_paired, keep_raw=False)
+    catalog.refresh(on_progress, is_paired=is_paired)
     return catalog
 
 

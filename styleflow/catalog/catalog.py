@@ -16,6 +16,7 @@ from ..images.io import ImageInput, load_image
 from ..scoring.colour import MAX_COLOUR_DISTANCE, compute_colour_distances, match_colour_name
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES, SLOTS, GarmentScorer, ScoreFile
 from ..scoring.kinds import KINDS, OTHER_KIND, find_kinds
+from ..text.colours import COLOUR_PATTERN
 from ..text.slots import Slot
 from .index import FileStat, ImageIndex, stat_file
 from .products import Product, read_products
@@ -83,12 +84,10 @@ class Catalog:
         on_progress: ProgressCallback = lambda *_: None,
         *,
         is_paired: bool = False,
-        keep_raw: bool = True,
     ) -> int:
         """Synchronize the index with the products. Return the number of images embedded.
 
-        `is_paired` applies the limit of `rank_pairs`. `keep_raw` keeps an earlier release's
-        embeddings, which only `match` can use.
+        `is_paired` applies the limit of `rank_pairs`.
         """
         self.errors, self._source_stat, stat = [], None, stat_file(self.path)
         products = read_products(self.path, self.columns, self.errors)
@@ -99,7 +98,7 @@ class Catalog:
                 f"{remedy}."
             )
         index = self.index
-        count = index.update((p.image for p in products), self.scorer, on_progress, keep_raw)
+        count = index.update((p.image for p in products), self.scorer, on_progress)
         index_rows = index.get_rows()
         for product in products:
             if error := index.errors.get(product.image):
@@ -122,17 +121,16 @@ class Catalog:
         self._source_stat = stat
         return count
 
-    def refresh_if_stale(self, keep_raw: bool = False) -> None:
-        is_stale = self._source_stat is None or self._source_stat != stat_file(self.path)
-        if is_stale or (not keep_raw and self.colours.isnan().any()):
-            self.refresh(keep_raw=keep_raw)
+    def refresh_if_stale(self) -> None:
+        if self._source_stat is None or self._source_stat != stat_file(self.path):
+            self.refresh()
 
     def list_inputs(self) -> list[Path]:
         """Return the paths that an output must not replace."""
         return [self.path, *(product.path for product in self.products)]
 
     def get_product(self, product_id: str) -> Product:
-        self.refresh_if_stale(keep_raw=True)
+        self.refresh_if_stale()
         if product_id not in self._rows_by_id:
             raise StyleFlowError(f'{self.path} has no product "{product_id}". Check the id.')
         return self.products[self._rows_by_id[product_id]]
@@ -150,39 +148,35 @@ class Catalog:
     def match(self, photo: ImageInput, count: int = 5, words: str = "") -> list[Match]:
         """Return the `count` products nearest to `photo`: its kind and colour first, then its kind.
 
-        `words` may name its kind, which is otherwise classified.
+        `words` may name its kind and colour, which are otherwise measured.
         """
         image = load_image(photo, EMBEDDING_LOAD_SIDE)
 
         def rank_products() -> list[Match]:
             embedding, colour = self.scorer.get_features([image])
             scores = self._compute_cosines(embedding[0])
-            if (is_raw := self.colours[:, 0].isnan()).any():
-                raw_scores = self._compute_cosines(self.scorer.encoder.embed_images([image])[0])
-                scores = torch.where(is_raw, raw_scores, scores)
             kind = self.scorer.head.classify(embedding, [find_kinds(words)])
             # Blur can move an embedding past similar products, so duplicates are found by pixels.
             if rows := self._find_duplicate_rows(image):
                 scores[rows], kind = 1, self.garments.kinds[rows[0]]
             has_kind = (self.garments.kinds == kind) | (scores >= 1)
             distances = compute_colour_distances(colour, self.colours)[0]
-            is_close = has_kind & (distances <= MAX_COLOUR_DISTANCE) | (scores >= 1)
+            has_colour = distances <= MAX_COLOUR_DISTANCE
+            if COLOUR_PATTERN.search(words):  # a name separates navy from black, and spans shades
+                has_colour = self.match_words(words) & (distances <= 2.5 * MAX_COLOUR_DISTANCE)
+            is_close = has_kind & has_colour | (scores >= 1)
             keys = scores + 2 * has_kind + 2 * is_close
             return [
                 Match(self.products[row], min(float(scores[row]), 1), bool(is_close[row]))
                 for row in keys.topk(min(count, len(keys))).indices
             ]
 
-        return self._query_current_files(rank_products, count, keep_raw=True)
+        return self._query_current_files(rank_products, count)
 
     def find_nearest(self, image: ImageInput, words: str = "") -> Match | None:
         """Return the nearest product of the same kind and colour, or None."""
-        self.refresh_if_stale()
         [match] = self.match(image, 1, words)
         return match if match.is_close else None
-
-    def match_in_slot(self, image: ImageInput, slot: Slot) -> Match | None:
-        return self.find_nearest(image, slot)
 
     def score(self, image: ImageInput, count: int = 5) -> list[Match]:
         """Return the `count` products that go best with `image` and can be worn with it."""
@@ -205,7 +199,7 @@ class Catalog:
 
         def rank_products() -> list[Match]:
             kinds, scores = self.garments.kinds, torch.zeros(len(self))
-            is_allowed = self.is_available & self.match_words(words)
+            is_allowed = self.is_available & (self.match_words(words) if words else True)
             if position:
                 is_allowed &= SLOT_INDICES[kinds] == SLOTS.index(position)
             if look:
@@ -225,7 +219,9 @@ class Catalog:
     def rank_pairs(self, count: int = 5) -> list[tuple[Match, Match]]:
         """Return the `count` pairs of the catalogue's own products that go together best."""
         _check_count(count)
-        self.refresh(is_paired=True, keep_raw=False)
+        if not 0 < len(self.products) <= MAX_PAIRED_PRODUCTS:
+            self.refresh(is_paired=True)
+        self.refresh_if_stale()
         garments, size = self.garments, len(self)
         is_allowed = ARE_WEARABLE[garments.kinds][:, garments.kinds].triu(1)
         is_allowed &= garments.styles[:, None] != garments.styles
@@ -253,7 +249,9 @@ class Catalog:
     def match_words(self, words: str) -> Tensor:
         """Return whether each product has the kind and the colour that `words` name, if any."""
         kinds = torch.tensor([KINDS.index(kind) for kind in find_kinds(words) or KINDS])
-        return torch.isin(self.garments.kinds, kinds) & match_colour_name(self.colours, words)
+        index, encoder = self.index, self.scorer.encoder
+        has_colour = match_colour_name(index.embeddings, index.colours, words, encoder)
+        return torch.isin(self.garments.kinds, kinds) & has_colour[self._index_rows]
 
     def describe_garments(self, sources: Sequence[ImageInput | Product]) -> Garments:
         """An image that is in the catalogue stands for its product."""
@@ -281,16 +279,14 @@ class Catalog:
         names = self.index.find_duplicates(load_image(image))
         return [row for row, p in enumerate(self.products) if p.image in names] if names else []
 
-    def _query_current_files(
-        self, query: Callable[[], list[Match]], count: int, keep_raw: bool = False
-    ) -> list[Match]:
+    def _query_current_files(self, query: Callable[[], list[Match]], count: int) -> list[Match]:
         """Scan the products again only if the source or a result's file has changed."""
         _check_count(count)
-        self.refresh_if_stale(keep_raw)
+        self.refresh_if_stale()
         matches = query()
         if all(self.index.is_unchanged(match.product.image) for match in matches):
             return matches
-        self.refresh(keep_raw=keep_raw)
+        self.refresh()
         return query()
 
 

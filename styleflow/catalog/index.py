@@ -35,8 +35,7 @@ Features = dict[str, tuple[Tensor, ...]]  # digest -> (embedding, colour, finger
 class ImageIndex:
     """The index of the directory `source`, or the one that the tables beside `source` share.
 
-    A name is a path, absolute or relative to the directory. A row whose colour is NaN is raw: an
-    earlier release embedded the whole image, with its backdrop.
+    A name is a path, absolute or relative to the directory.
     """
 
     def __init__(self, source: Path, cache_directory: str | os.PathLike[str] | None = None) -> None:
@@ -57,7 +56,6 @@ class ImageIndex:
         names: Iterable[str],
         scorer: GarmentScorer,
         on_progress: ProgressCallback,
-        keep_raw: bool = False,
     ) -> int:
         """Embed the new and modified files of `names`. Return the number of images embedded."""
         prefix = "" if self._is_shared else f"{self._directory}{os.sep}"
@@ -67,22 +65,20 @@ class ImageIndex:
             for name, entry in self.files.items()
             if stats.get(name, entry[0] if self._is_shared else None) == entry[0]
         }
-        digests = [digest for _, digest in self.files.values()]
-        raw_rows = [] if keep_raw else self.colours[:, 0].isnan().nonzero()[:, 0].tolist()
-        raw_digests = {digests[row] for row in raw_rows}
-        pending = [name for name in stats if name not in files or files[name][1] in raw_digests]
+        pending = [name for name in stats if name not in files]
         self.errors = {}
         if not pending and len(files) == len(self.files):
             return 0
         rows = zip(self.embeddings, self.colours, self._fingerprints, strict=True)
-        features: Features = dict(zip(digests, rows, strict=True))
-        current_digests, last_save_time = features.keys() - raw_digests, time.monotonic()
-        initial_count = len(current_digests)
+        features: Features = dict(
+            zip((digest for _, digest in self.files.values()), rows, strict=True)
+        )
+        initial_count, last_save_time = len(features), time.monotonic()
 
         def load_if_new(name: str) -> tuple[str, Image.Image | None]:
             try:
                 digest = hash_file(path := self._directory / name)
-                image = None if digest in current_digests else load_image(path, EMBEDDING_LOAD_SIDE)
+                image = None if digest in features else load_image(path, EMBEDDING_LOAD_SIDE)
                 return digest, image
             except (StyleFlowError, OSError) as error:
                 is_missing = isinstance(error, FileNotFoundError)
@@ -98,7 +94,6 @@ class ImageIndex:
                     computed = scorer.compute_features(list(images.values())) if images else []
                     for (digest, image), row in zip(images.items(), computed, strict=True):
                         features[digest] = *row, _compute_fingerprint(image)
-                    current_digests |= images.keys()
                     for name, (digest, _) in zip(batch, loaded, strict=True):
                         if digest and (stat := stats[name]):
                             files[name] = stat, digest
@@ -107,12 +102,12 @@ class ImageIndex:
                         self._save_file(files, features)
                         last_save_time = time.monotonic()
         finally:  # a cancelled update keeps the embeddings that it has computed
-            if files != self.files or len(current_digests) > initial_count:
+            if files != self.files:
                 self._save_file(files, features)
-        return len(current_digests) - initial_count
+        return len(features) - initial_count
 
     def get_rows(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.files) if name not in self.errors}
+        return {name: row for row, name in enumerate(self.files)}
 
     def is_unchanged(self, name: str) -> bool:
         return stat_file(self._directory / name) == self.files[name][0]
@@ -147,10 +142,12 @@ class ImageIndex:
             tensors = safetensors.torch.load(self.path.read_bytes())
         except (OSError, safetensors.SafetensorError):
             return
+        if "colours" not in tensors:  # an earlier release embedded images with their backdrops
+            return
         files = json.loads(tensors["files"].numpy().tobytes())
         self.files = {name: (tuple(stat), digest) for name, (stat, digest) in files.items()}
         self.embeddings, self._fingerprints = tensors["vectors"], tensors["sketches"]
-        self.colours = tensors.get("colours", torch.full((len(files), 4), torch.nan))
+        self.colours = tensors["colours"]
 
 
 def stat_file(path: str | Path) -> FileStat | None:

@@ -38,6 +38,6 @@ def open_catalog(
 
     catalog = Catalog(path, select_device(device), score=score, columns=columns)
     with show_progress("Indexing") as on_progress:
-        catalog.refresh(on_progress, is_paired=is_paired, keep_raw=False)
+        catalog.refresh(on_progress, is_paired=is_paired)
     print_omissions(catalog.errors)
     return catalog

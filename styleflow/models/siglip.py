@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import torch
@@ -59,9 +59,13 @@ class SiglipEncoder:
 
         return load_submodel(SiglipTextModel, fetch_files(self.model_id, *_MODEL_FILES))
 
+    @functools.cached_property
+    def embed_text(self) -> Callable[[str], torch.Tensor]:
+        """Returns an L2-normalized [D] embedding. It is computed on the CPU, and cached."""
+        return functools.lru_cache(256)(self._embed_text)
+
     @torch.no_grad()
-    def embed_text(self, text: str) -> torch.Tensor:
-        """Return an L2-normalized [D] embedding. It is computed on the CPU."""
+    def _embed_text(self, text: str) -> torch.Tensor:
         length = self._text_model.config.max_position_embeddings
         ids = load_tokenizer(self.model_id, "tokenizer.json").encode(text.lower()).ids[:length]
         ids += [_PADDING_ID] * (length - len(ids))  # the model pools the last position

@@ -7,19 +7,22 @@ from torch import Tensor
 
 from ..images.colour import rgb_to_lab
 from ..images.preprocessing import STUDIO_GREY
-from ..text.colours import COLOUR_PATTERN, NAMED_COLOURS, parse_colour
+from ..models.siglip import SiglipEncoder
+from ..text.colours import COLOUR_PATTERN, parse_colour
 
 MAX_COLOUR_DISTANCE = 7.0  # between two garments of the same colour
-_NAME_MARGIN = 6.0  # by which another name may be nearer to a garment than the requested one
-_SPREAD_WEIGHT = 0.2
-_BROAD_NAMES = ("blue", "green", "pink", "brown", "yellow", "grey", "gray", "purple")
+_SPREAD_WEIGHT, _MIN_RELATIVE_CONTRAST = 0.15, 0.2
+_BASIC_NAMES = "black white beige grey navy blue brown red pink green yellow orange purple".split()
+_DISTANCE_WEIGHT, _NAME_MARGIN = 0.0015, 0.01  # in units of SigLIP's cosine
 
 
 def measure_colour(frame: Image.Image) -> Tensor:
     """`frame` is from `normalize_garment`. The spread separates a print from a plain fabric."""
-    pixels = np.asarray(frame.reduce(4), np.float32).reshape(-1, 3)
-    is_garment = np.abs(pixels - STUDIO_GREY).max(axis=1) > 4
-    lab = rgb_to_lab(pixels[is_garment] if is_garment.any() else pixels)
+    pixels = np.asarray(frame.reduce(4), np.float32)
+    contrast = np.abs(pixels - STUDIO_GREY).max(axis=2)
+    # Edges blend with the backdrop, and the gaps between straps are shaded backdrop.
+    is_garment = contrast > max(3, _MIN_RELATIVE_CONTRAST * np.percentile(contrast, 96))
+    lab = rgb_to_lab(pixels[is_garment] if is_garment.any() else pixels[0])
     spread = np.ptp(np.percentile(lab[:, 0], [25, 75]))
     return torch.tensor([*np.median(lab, axis=0), spread], dtype=torch.float32)
 
@@ -37,11 +40,17 @@ def compute_colour_distances(first: Tensor, second: Tensor) -> Tensor:
     return (total + hue_squares / (1 + 0.014 * mean_chroma) ** 2).sqrt()
 
 
-def match_colour_name(colours: Tensor, words: str) -> Tensor:
-    """Return whether each of `colours` is the first colour in `words`; all True if it has none."""
+def match_colour_name(
+    embeddings: Tensor, colours: Tensor, words: str, encoder: SiglipEncoder
+) -> Tensor:
+    """Return whether each garment has the first colour in `words`; all True if they name none.
+
+    SigLIP knows the range of a name such as green, and the measured colour corrects its errors.
+    """
     if not (match := COLOUR_PATTERN.search(words)):
         return torch.ones(len(colours), dtype=torch.bool)
-    shades = ("", "light ", "dark ") if match[0].lower() in _BROAD_NAMES else ("",)
-    rgb = np.array([*(parse_colour(shade + match[0]) for shade in shades), *NAMED_COLOURS.values()])
-    distances = compute_colour_distances(colours, torch.from_numpy(rgb_to_lab(rgb)))
-    return distances[:, : len(shades)].amin(dim=1) <= distances.amin(dim=1) + _NAME_MARGIN
+    names = [match[0].lower(), *_BASIC_NAMES]
+    texts = torch.stack([encoder.embed_text(f"a {name} garment") for name in names])
+    lab = torch.from_numpy(rgb_to_lab(np.array(list(map(parse_colour, names)))))
+    scores = embeddings @ texts.T - _DISTANCE_WEIGHT * compute_colour_distances(colours, lab)
+    return scores[:, 0] >= scores.amax(dim=1) - _NAME_MARGIN

@@ -14,6 +14,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import dropout, gelu, normalize
 
+from ..adapter.serialization import read_header
 from ..config.sizes import EMBEDDING_LOAD_SIDE
 from ..errors import StyleFlowError
 from ..images.io import load_image
@@ -34,8 +35,8 @@ SLOT_INDICES = torch.tensor([SLOTS.index(slot) for slot in KIND_SLOTS.values()])
 ARE_WEARABLE = torch.tensor(
     [[a != b and not are_exclusive(KIND_SLOTS[a], KIND_SLOTS[b]) for b in KINDS] for a in KINDS]
 )
-_FORMAT_VERSION = 2
-_MAX_FILE_SIZE = 2**28
+_HEADER = json.dumps({"format_version": 2, "encoder": SIGLIP_MODEL_ID, "kinds": KINDS})
+_TENSOR_NAMES = ("mean", "hidden", "projection", "kind_weights")
 
 ScoreFile = str | os.PathLike[str] | None
 Features = tuple[Tensor, Tensor]  # a garment's embedding and colour
@@ -51,23 +52,18 @@ class CompatibilityHead:
 
     @classmethod
     def load(cls, path: Path) -> "CompatibilityHead":
-        try:
-            if path.stat().st_size > _MAX_FILE_SIZE:
-                raise ValueError("it is too large")
-            tensors = {k: v.float() for k, v in safetensors.torch.load(path.read_bytes()).items()}
-            if "slot_weights" in tensors:  # format 1 classified only slots
-                tensors["kind_weights"] = tensors["slot_weights"][SLOT_INDICES]
-            return cls(*(tensors[name] for name in _TENSOR_NAMES), digest=hash_file(path))  # type: ignore[misc]
-        except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
+        if read_header(path).get(HEADER_KEY) != _HEADER:
             raise StyleFlowError(
-                f"{path} is not a compatibility score ({type(error).__name__}: {error}). "
-                "Pass a file that `python -m trainer score` wrote."
-            ) from None
+                f"{path} is not a compatibility score of this version of StyleFlow. "
+                "Pass a file that its `python -m trainer score` wrote."
+            )
+        tensors = safetensors.torch.load(path.read_bytes())
+        mean, hidden, projection, kind_weights = (tensors[name].float() for name in _TENSOR_NAMES)
+        return cls(mean, hidden, projection, kind_weights, hash_file(path))
 
     def save(self, path: Path) -> None:
         tensors = {name: getattr(self, name).detach().half().contiguous() for name in _TENSOR_NAMES}
-        header = {"format_version": _FORMAT_VERSION, "encoder": SIGLIP_MODEL_ID, "kinds": KINDS}
-        content = safetensors.torch.save(tensors, {HEADER_KEY: json.dumps(header)})
+        content = safetensors.torch.save(tensors, {HEADER_KEY: _HEADER})
         write_bytes(path, content, OUTPUT_KIND)
 
     def project(self, embeddings: Tensor, dropout_rate: float = 0) -> Tensor:
@@ -84,16 +80,8 @@ class CompatibilityHead:
         """Return [N] indices into KINDS. Each is one of its row's `options`, unless it has none."""
         get_mask = functools.cache(lambda kinds: [bool(kinds) and k not in kinds for k in KINDS])
         is_excluded = torch.tensor(list(map(get_mask, options)))
-        logits = compute_logits(embeddings, self.kind_weights)
+        logits = embeddings @ self.kind_weights[:, :-1].T + self.kind_weights[:, -1]
         return logits.masked_fill(is_excluded, -torch.inf).argmax(dim=1)
-
-
-_TENSOR_NAMES = ("mean", "hidden", "projection", "kind_weights")
-
-
-def compute_logits(embeddings: Tensor, weights: Tensor) -> Tensor:
-    """Apply a linear classifier, [classes, D + 1], whose last column is its bias."""
-    return embeddings @ weights[:, :-1].T + weights[:, -1]
 
 
 @functools.cache

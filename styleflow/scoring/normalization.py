@@ -11,7 +11,7 @@ from ..errors import StyleFlowError
 from ..images.preprocessing import STUDIO_GREY, get_opaque_box, resize_and_pad
 from ..images.segmentation import fill_enclosed_area
 
-_FRAME_SIZE, _GARMENT_SIZE = (240, 320), (216, 288)
+_GARMENT_SIZE, _MARGINS = (216, 288), (12, 16)
 _ANALYSIS_SIDE = 336
 # In 8-bit levels.
 _MIN_BACKDROP_LEVEL, _MAX_BACKDROP_ERROR = 190, 10
@@ -29,7 +29,7 @@ def normalize_garment(image: Image.Image) -> Image.Image:
         except StyleFlowError:  # a close-up or a scene has no single garment, and is used whole
             cutout = image.convert("RGBA")
     garment = resize_and_pad(cutout.crop(get_opaque_box(cutout)), _GARMENT_SIZE, STUDIO_GREY)
-    return ImageOps.expand(garment, (12, 16), STUDIO_GREY)
+    return ImageOps.expand(garment, _MARGINS, STUDIO_GREY)
 
 
 def _flatten_backdrop(image: Image.Image) -> Image.Image | None:

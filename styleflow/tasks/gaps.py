@@ -13,6 +13,7 @@ from ..board import Board
 from ..board.bitmap import CompressedImage
 from ..board.tiles import Tile, lay_out_tiles
 from ..catalog import Catalog, Match, Product
+from ..errors import StyleFlowError
 from ..images.io import load_image
 from ..scoring.colour import match_colour_name
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES
@@ -97,6 +98,11 @@ def rank_gaps(catalog: Catalog, candidates: dict[str, Path]) -> list[Gap]:
 
 
 def save_gaps(gaps: Sequence[Gap], pdf_path: Path, table_path: Path) -> None:
+    if not gaps:
+        raise StyleFlowError(
+            "No gap was found: the catalogue has each candidate that the model can generate. "
+            "Name other candidates."
+        )
     pages, rows = [], []
     for rank, gap in enumerate(gaps, 1):
         title = f"{rank}. {gap.words.capitalize()}: suits {len(gap.products):,} products"
@@ -126,7 +132,7 @@ def _shows_words(catalog: Catalog, path: Path, words: str) -> bool:
     has_slot = (
         SLOT_INDICES[catalog.scorer.head.classify(embedding)] == SLOT_INDICES[_get_kind(words)]
     )
-    return bool(has_slot & match_colour_name(colour, words))
+    return bool(has_slot & match_colour_name(embedding, colour, words, catalog.scorer.encoder))
 
 
 def _create_tiles(gap: Gap) -> Iterator[Tile]:

@@ -31,15 +31,18 @@ def save_looks(
             f"{path} would have {count * len(sources):,} pages, and the limit is {MAX_LOOKS}. "
             "List the ids of fewer products, or write a .csv."
         )
-    numbered_looks: list[tuple[Product, int, Look]] = []
+    numbered_looks, unmatched = list[tuple[Product, int, Look]](), []
     loader, results = PieceLoader(None, catalog.scorer), recommend_looks(catalog, garments, count)
     for index, (source, looks) in enumerate(zip(sources, results, strict=True), 1):
         if isinstance(source, Path):
             source = Product(str(source), source.stem, "", source, "")
         if not looks:
-            loader.errors.append(f"{source.label} is not worn with any product in stock.")
+            unmatched.append(source.label)
         numbered_looks += [(source, number, look) for number, look in enumerate(looks, 1)]
         on_progress(index, len(sources))
+    if unmatched:
+        more = f" and {len(unmatched) - 5:,} more" if len(unmatched) > 5 else ""
+        loader.errors.append(f"No product in stock is worn with {', '.join(unmatched[:5])}{more}.")
     if not numbered_looks:
         raise StyleFlowError(f"{loader.errors[0]} Add other categories to {catalog.path}.")
     if not is_pdf:

@@ -23,7 +23,9 @@ def test_training_learns_a_pairing_that_similarity_does_not_show():
     dataset = OutfitDataset(embeddings, kinds, kinds, rows, outfits, rows % 10 == 0)
     assert not dataset.is_held_out[dataset.list_training_pairs()].any()
     settings = HeadSettings(steps=100, batch_size=64, learning_rate=0.03, noise=0.1, hidden_size=8)
-    report = format_report(train_head(dataset, settings), dataset, list_questions(dataset))
+    report = format_report(
+        train_head(dataset, torch.zeros(1, 16), settings), dataset, list_questions(dataset)
+    )
     _, blank_count, auc, _, cosine_accuracy = report.splitlines()[1].split()
     assert (blank_count, cosine_accuracy) == ("80", "0.0%")
     assert float(auc) > 0.95
@@ -42,5 +44,5 @@ def test_small_shop_gets_an_unmeasured_score(directory, monkeypatch, capsys):
     assert catalog.refresh() == 0  # the trainer's embeddings are reused
     for colour in ("red", "blue", "green"):
         assert catalog.suggest([catalog.get_product(f"{colour}-shirt")])[0].id == f"{colour}-skirt"
-    with pytest.raises(StyleFlowError, match="shop.csv is not a compatibility score"):
+    with pytest.raises(StyleFlowError, match="shop.csv is .* not a safetensors file"):
         Catalog(shop_path, score=shop_path)

@@ -13,6 +13,7 @@ from styleflow.runtime.devices import select_device
 from styleflow.scoring.compatibility import OUTPUT_KIND, GarmentScorer
 from styleflow.storage.outputs import check_outputs
 
+from .augmentation import measure_shifts
 from .dataset import load_dataset
 from .measurement import MIN_QUESTION_COUNT, format_report, list_questions
 from .training import HeadSettings, train_head
@@ -42,7 +43,9 @@ def main(arguments: list[str]) -> None:
     questions = list_questions(dataset)
     is_measurable = len(questions) >= MIN_QUESTION_COUNT
     dataset.is_held_out &= is_measurable
-    head = train_head(dataset, args.settings)
+    rows = (~dataset.is_held_out).nonzero()[:, 0]
+    shifts = measure_shifts([dataset.images[row] for row in rows], dataset.embeddings[rows], scorer)
+    head = train_head(dataset, shifts, args.settings)
     head.save(args.output)
     if is_measurable:
         print(format_report(head, dataset, questions))

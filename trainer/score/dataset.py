@@ -26,6 +26,7 @@ class OutfitDataset:
     styles: Tensor  # [N], equal for the colourways of one design
     outfits: list[list[int]]  # rows
     is_held_out: Tensor  # [N]
+    images: Sequence[str] = ()
 
     def list_training_pairs(self) -> Tensor:
         """Return the [P, 2] rows that share an outfit and can be worn together, in both orders."""
@@ -67,6 +68,7 @@ def load_dataset(
         styles,
         [[rows[image] for image in outfit if image in rows] for outfit in images],
         styles % 10 == 0,
+        list(rows),
     )
 
 
@@ -77,7 +79,7 @@ def _find_kind(product: Product) -> str:
 
 
 def _get_name(product: Product) -> str:
-    return product.fields.get("name") or _get_cell(product, "name")
+    return product.fields.get("name", "")
 
 
 def _get_cell(product: Product, header: str) -> str:

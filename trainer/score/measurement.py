@@ -1,7 +1,7 @@
 """Measure a score by filling the blank in an outfit with a product that it was not trained on."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from statistics import fmean
 
 import torch
@@ -36,16 +36,19 @@ def list_questions(dataset: OutfitDataset) -> list[Question]:
 def format_report(
     head: CompatibilityHead, dataset: OutfitDataset, questions: list[Question]
 ) -> str:
+    """Each held-out product has the same weight, however many outfits it is in."""
+    counts = Counter(int(choices[0]) for _, choices in questions)
     vectors, results = head.project(dataset.embeddings), defaultdict(list)
     for context, choices in questions:
         scores, cosines = (x[context] @ x[choices].T for x in (vectors, dataset.embeddings))
         auc = float((scores[:, 1:] < scores[:, :1]).float().mean())
         result = auc, _compute_accuracy(scores.mean(dim=0)), _compute_accuracy(cosines.mean(dim=0))
         for name in ("all", KIND_SLOTS[KINDS[dataset.kinds[choices[0]]]]):
-            results[name].append(result)
+            results[name].append((1 / counts[int(choices[0])], *result))
     lines = ["position   blanks    AUC  1 of 4  by SigLIP's cosine"]
     for name, rows in results.items():
-        auc, accuracy, baseline = map(fmean, zip(*rows, strict=True))
+        weights, *columns = zip(*rows, strict=True)
+        auc, accuracy, baseline = (fmean(column, weights) for column in columns)
         lines.append(f"{name:<10}{len(rows):>7,}{auc:>7.3f}{accuracy:>8.1%}{baseline:>8.1%}")
     return "\n".join(lines)
 

@@ -12,23 +12,28 @@ from styleflow.scoring.kinds import KINDS
 
 from .dataset import OutfitDataset
 
+_NOISE_COUNT = 16_384
+
 
 @dataclass
 class HeadSettings:
-    steps: int = 800
-    batch_size: int = 1024
-    learning_rate: float = 2e-3
+    steps: int = 700
+    batch_size: int = 512
+    learning_rate: float = 3e-3
     weight_decay: float = 0.1
-    temperature: float = 0.2
-    noise: float = 0.6
+    temperature: float = 0.1
+    noise: float = 0.8
     """Gaussian noise on the embeddings, in standard deviations."""
+    shift_noise: float = 2.0
+    """The scale of the noise that imitates other backdrops and outlines."""
     dropout: float = 0.35
     """The dropout rate of the hidden layer."""
     hidden_size: int = 512
     projection_size: int = 128
 
 
-def train_head(dataset: OutfitDataset, settings: HeadSettings) -> CompatibilityHead:
+def train_head(dataset: OutfitDataset, shifts: Tensor, settings: HeadSettings) -> CompatibilityHead:
+    """`shifts` is from `measure_shifts`. The head learns to ignore their directions."""
     torch.manual_seed(0)
     pairs, embeddings = dataset.list_training_pairs(), dataset.embeddings
     if not len(pairs):
@@ -48,10 +53,13 @@ def train_head(dataset: OutfitDataset, settings: HeadSettings) -> CompatibilityH
     )
     # A product that is in many outfits is sampled less than in proportion to them.
     weights = torch.bincount(pairs[:, 1])[pairs].prod(dim=1) ** -0.5
+    noise_bank = settings.noise * std * torch.randn(_NOISE_COUNT, width)
+    mixtures = torch.randn(_NOISE_COUNT, len(shifts)) / len(shifts) ** 0.5
+    noise_bank += settings.shift_noise * mixtures @ shifts
     for _ in range(settings.steps):
         head = CompatibilityHead(mean, hidden / std, projection / scales, kind_weights)
         queries, targets = pairs[torch.multinomial(weights, batch_size, True)].T
-        noise = settings.noise * std * torch.randn(2, batch_size, width)
+        noise = noise_bank[torch.randint(len(noise_bank), (2, batch_size))]
         first = head.project(embeddings[queries] + noise[0], settings.dropout)
         logits = first @ head.project(embeddings[targets] + noise[1], settings.dropout).T
         is_repeat = (targets[:, None] == targets).fill_diagonal_(False)

@@ -119,7 +119,7 @@ def test_cancelled_refresh_resumes(directory, pixel_encoder):
     assert Catalog(directory).refresh() == 2
 
 
-def test_released_index_serves_match_until_a_score_needs_it(product_directory, pixel_encoder):
+def test_released_index_is_rebuilt(product_directory, pixel_encoder):
     catalog = Catalog(product_directory)
     catalog.refresh()
     tensors = safetensors.torch.load(catalog.index.path.read_bytes())
@@ -128,10 +128,5 @@ def test_released_index_serves_match_until_a_score_needs_it(product_directory, p
     released |= {name: tensors[name] for name in ("sketches", "files")}
     catalog.index.path.write_bytes(safetensors.torch.save(released))
 
-    reopened = Catalog(product_directory)
-    assert (len(reopened), reopened.refresh()) == (3, 0)
-    query = create_garment_image("skirt", "blue", 50)
-    expected = PixelEncoder().embed_images([query]) @ released["vectors"].T
-    assert max(match.score for match in reopened.match(query)) == pytest.approx(expected.max())
-    reopened.score(query)
+    assert Catalog(product_directory).refresh() == 3
     assert torch.equal(Catalog(product_directory).index.embeddings, tensors["vectors"])
