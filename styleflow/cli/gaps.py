@@ -1,0 +1,61 @@
+"""`python -m styleflow gaps`"""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from tyro.conf import arg
+
+from ..board.document import check_board_output
+from ..config.options import SamplingOptions
+from ..errors import StyleFlowError
+from ..storage.outputs import check_outputs
+from .catalog_options import Columns, RequiredCatalogPath, open_catalog
+from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments, show_progress
+
+
+@dataclass
+class GapsArgs:
+    """Generate the staples that a catalogue lacks, and list those that suit the most products."""
+
+    catalog: RequiredCatalogPath
+    output: OutputPath
+    """A PDF. NAME.csv and the directory NAME-pictures are written beside it."""
+    count: Annotated[int, arg(aliases=["-n"])] = 10
+    """Number of gaps to list."""
+    instructions: Annotated[tuple[str, ...], arg(aliases=["-i"])] = ()
+    """Candidates to try in place of the staples, such as "olive skirt"."""
+    columns: Columns = ()
+    overwrite: Overwrite = False
+    model_args: Annotated[ModelArgs, NO_PREFIX] = field(default_factory=ModelArgs)
+    options: Annotated[SamplingOptions, NO_PREFIX] = field(default_factory=SamplingOptions)
+
+
+def main(arguments: list[str]) -> None:
+    args = parse_arguments(GapsArgs, "styleflow gaps", arguments)
+    output, table_path = args.output, args.output.with_suffix(".csv")
+    if output.suffix.lower() != ".pdf" or args.count < 1:
+        raise StyleFlowError(f"Pass a .pdf and a count >= 1, got {output} and {args.count}.")
+    from ..scoring.kinds import find_kinds
+    from ..tasks import gaps  # imports PyTorch, which would slow down --help
+
+    if unknown := [words for words in args.instructions if not find_kinds(words)]:
+        raise StyleFlowError(f'"{unknown[0]}" names no garment. Add a noun, such as skirt.')
+    check_board_output(output, [args.catalog], args.overwrite)
+    check_outputs([table_path], gaps.TABLE_KIND, [args.catalog], args.overwrite)
+    model = args.model_args.load_pipeline()
+    catalog = open_catalog(
+        args.catalog, args.model_args.device, args.model_args.score, args.columns
+    )
+    directory, staples = output.with_name(f"{output.stem}-pictures"), args.instructions
+    with show_progress("Generating") as on_progress:
+        candidates = gaps.generate_candidates(
+            model,
+            catalog,
+            directory,
+            staples or gaps.STAPLES,
+            on_progress,
+            overwrite=args.overwrite,
+            **dict(args.options),
+        )
+    gaps.save_gaps(gaps.rank_gaps(catalog, candidates)[: args.count], output, table_path)
+    print(output, table_path, sep="\n")
