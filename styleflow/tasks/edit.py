@@ -8,8 +8,7 @@ from torch import Tensor
 
 from ..config.klein import EDIT_TEMPLATE
 from ..config.options import SamplingOptions
-from ..cutout import cut_out_garment
-from ..cutout.flat_backdrop import cut_out_from_flat_backdrop
+from ..cutout import cut_out_garment, cut_out_product
 from ..errors import StyleFlowError
 from ..images.colour import find_main_colour, is_patterned
 from ..images.io import ImageInput, get_image_name
@@ -105,7 +104,7 @@ def _find_colours(text: str) -> set[str]:
 
 def _restore_colour(result: Image.Image, start: Image.Image) -> Image.Image:
     """The model renders a colour name in its own shade. A print has no one colour to restore."""
-    before, after = map(cut_out_from_flat_backdrop, (start, result))
+    before, after = map(cut_out_product, (start, result))
     if not before or not after or is_patterned(before) or is_patterned(after):
         return result
     return recolour_garment(result, find_main_colour(before))

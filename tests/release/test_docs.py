@@ -29,12 +29,22 @@ PLACEHOLDERS = {
     "run/styleflow.safetensors": FLUX_ADAPTER,
     "generation.db": "study/instructions.db",
     "DIRECTORY": "scores",
+    "mgcm": "scores",
     "RUN": "runs/flux",
 }
-MODEL_FREE_COMMANDS = ("board", "match", "score", "recolour", "compare", "study")
+MODEL_FREE_COMMANDS = (
+    "board",
+    "match",
+    "score",
+    "recommend",
+    "cutout",
+    "recolour",
+    "compare",
+    "study",
+)
 # These need several GPUs, a VLM server or an external dataset, or do not end within seconds.
 PARSE_ONLY = re.compile(
-    r"accelerate launch|--base-url|Mango|HM-|datathon|evaluation (speed|study (instruc|genera))"
+    r"accelerate launch|--base-url|Mango|HM-|datathon|evaluation (speed|baseline|study (instruc|genera))"
 )
 
 
@@ -69,6 +79,7 @@ def docs_workspace(workspace):
     for name in ("tops", "products"):
         Path(name).mkdir()
         shutil.copy("inputs/green-top.png", name)
+    Path("pieces.csv").write_text("name,price,image,look\nShirt,£5,top.jpg,1\n", encoding="utf-8")
     shutil.copytree("explore", "grid")
     shutil.copy(next(Path("grid").glob("top_*.png")), "grid/CELL.png")
     shutil.copytree("scores", "other-scores")
