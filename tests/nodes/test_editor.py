@@ -18,7 +18,9 @@ from tests.support.paths import EXAMPLES_DIRECTORY
 from tests.support.synthetic_data import max_pixel_diff
 
 MARKUP_NAME = "<b>skirt; a; b.png"
-expect.set_options(timeout=frontend.TIMEOUT_MS // 6)
+PAINTED_LAYER_COUNT_SCRIPT = """layers => layers.filter(layer =>
+    layer.getContext("2d")?.getImageData(0, 0, layer.width, layer.height).data.some(x => x)).length"""
+expect.set_options(timeout=frontend.TIMEOUT_MS // 2)
 
 
 @pytest.fixture(scope="module")
@@ -169,10 +171,13 @@ def test_result_is_picked_and_painted(page, comfyui):
     page.get_by_role("menuitem", name="Open in MaskEditor").click()
     dialog = page.locator(".mask-editor-dialog")
     expect(dialog).to_contain_text("100%")  # the zoom level, once the image is loaded
-    page.mouse.move(700, 750)
-    page.mouse.down()
-    page.mouse.move(800, 750, steps=3)
-    page.mouse.up()
+    for _ in range(30):  # the brush ignores strokes until it is initialized
+        page.mouse.move(700, 750)
+        page.mouse.down()
+        page.mouse.move(800, 750, steps=3)
+        page.mouse.up()
+        if dialog.locator("canvas").evaluate_all(PAINTED_LAYER_COUNT_SCRIPT) > 1:
+            break
     dialog.get_by_text("Save").click()
     expect(dialog).to_be_hidden()
 

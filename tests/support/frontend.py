@@ -6,7 +6,7 @@ from tests.support.paths import REPOSITORY_ROOT
 
 WORKFLOWS = {path.stem: path for path in sorted(REPOSITORY_ROOT.glob("workflows/*.json"))}
 WINDOW_SIZE = {"width": 1600, "height": 950}
-TIMEOUT_MS = 180_000
+TIMEOUT_MS = 120_000
 
 
 def open_page(browser, comfyui):
