@@ -53,4 +53,6 @@ def match_colour_name(
     texts = torch.stack([encoder.embed_text(f"a {name} garment") for name in names])
     lab = torch.from_numpy(rgb_to_lab(np.array(list(map(parse_colour, names)))))
     scores = embeddings @ texts.T - _DISTANCE_WEIGHT * compute_colour_distances(colours, lab)
-    return scores[:, 0] >= scores.amax(dim=1) - _NAME_MARGIN
+    # The basic names exclude each other, whereas tan overlaps brown and beige.
+    margin = _NAME_MARGIN / 10 if names[0] in _BASIC_NAMES else _NAME_MARGIN
+    return scores[:, 0] >= scores.amax(dim=1) - margin

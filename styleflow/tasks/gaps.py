@@ -19,6 +19,7 @@ from ..scoring.colour import match_colour_name
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES
 from ..scoring.kinds import KINDS, find_kinds
 from ..storage.tables import write_rows
+from ..text.colours import COLOUR_PATTERN
 from ..text.instructions import is_supported
 from .recommend import get_drawable_text
 
@@ -71,7 +72,7 @@ def generate_candidates(
 
 
 def rank_gaps(catalog: Catalog, candidates: dict[str, Path]) -> list[Gap]:
-    """Return the candidates that have nothing close, by the share of products that they suit.
+    """Return the candidates that have nothing close, by their demand and the products they suit.
 
     A candidate suits a product if it scores in the top fifth of all the pieces for its position.
     """
@@ -94,7 +95,7 @@ def rank_gaps(catalog: Catalog, candidates: dict[str, Path]) -> list[Gap]:
         if len(rows) and not nearest.is_close:
             suited = [catalog.products[row] for row in rows.tolist()]
             gaps.append(Gap(words, path, suited, len(rows) / int(is_partner.sum()), nearest))
-    return sorted(gaps, key=lambda gap: -gap.share)
+    return sorted(gaps, key=lambda gap: -gap.share * _estimate_demand(catalog, gap.words))
 
 
 def save_gaps(gaps: Sequence[Gap], pdf_path: Path, table_path: Path) -> None:
@@ -121,6 +122,13 @@ def save_gaps(gaps: Sequence[Gap], pdf_path: Path, table_path: Path) -> None:
         )
     Board(pages).save(pdf_path)
     write_rows(table_path, list(rows[0]), rows, TABLE_KIND)
+
+
+def _estimate_demand(catalog: Catalog, words: str) -> int:
+    """A range that has many shirts, and much in white, is expected to have a white shirt."""
+    colour = COLOUR_PATTERN.search(words)
+    kind_count = int((catalog.garments.kinds == _get_kind(words)).sum())
+    return (1 + kind_count) * (1 + int(catalog.match_words(colour[0] if colour else "").sum()))
 
 
 def _get_kind(words: str) -> int:
