@@ -74,7 +74,13 @@ export function addPanel(node, name, minHeight, maxHeight) {
     getMaxHeight: () => maxHeight,
   });
   widget.serialize = false;
-  return { widget, setContent: (content) => patchElement(element.firstChild, content) };
+  const setContent = (content) => {
+    patchElement(element.firstChild, content);
+    // After undo, the Vue renderer still displays the panel of the node that had this id.
+    const displayed = document.querySelector(`[data-node-id="${CSS.escape(node.id)}"] .sf-panel`);
+    if (displayed !== element && node.graph === app.canvas.graph) displayed?.replaceWith(element);
+  };
+  return { widget, setContent };
 }
 
 /** Hide the advanced widgets, which only the Vue renderer does itself. Return a toggle's factory. */

@@ -19,7 +19,8 @@ from tests.support.synthetic_data import max_pixel_diff
 
 MARKUP_NAME = "<b>skirt; a; b.png"
 PAINTED_LAYER_COUNT_SCRIPT = """layers => layers.filter(layer =>
-    layer.getContext("2d")?.getImageData(0, 0, layer.width, layer.height).data.some(x => x)).length"""
+    layer.getContext("2d")?.getImageData(0, 0, layer.width, layer.height).data.some(x => x)
+).length"""
 expect.set_options(timeout=frontend.TIMEOUT_MS // 2)
 
 
