@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import typing
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,7 +76,9 @@ class CompatibilityHead:
         """[N, D] and [M, D] -> [N, M], from -1 to 1. The score is symmetric."""
         return self.project(first) @ self.project(second).T
 
-    def classify(self, embeddings: Tensor, options: Sequence[Collection[str]] = ((),)) -> Tensor:
+    def classify(
+        self, embeddings: Tensor, options: Sequence[frozenset[str]] = (frozenset(),)
+    ) -> Tensor:
         """Return [N] indices into KINDS. Each is one of its row's `options`, unless it has none."""
         get_mask = functools.cache(lambda kinds: [bool(kinds) and k not in kinds for k in KINDS])
         is_excluded = torch.tensor(list(map(get_mask, options)))
@@ -116,7 +118,7 @@ class GarmentScorer:
 
     def select_best(self, candidates: Sequence[Image.Image], context: Sequence[Image.Image]) -> int:
         """Return the index of the candidate with the highest mean score against `context`."""
-        scores = self.score_candidates(candidates, context) if len(candidates) > 1 else [0]
+        scores = self.score_candidates(candidates, context) if len(candidates) > 1 else [0.0]
         return scores.index(max(scores))
 
     def get_features(self, images: Sequence[Image.Image]) -> Features:

@@ -1,10 +1,10 @@
 """Generate the staples that a catalogue lacks, and rank them by the products that they suit."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import torch
 
@@ -13,6 +13,7 @@ from ..board import Board
 from ..board.bitmap import CompressedImage
 from ..board.tiles import Tile, lay_out_tiles
 from ..catalog import Catalog, Match, Product
+from ..config.adapter import AdapterConfig
 from ..errors import StyleFlowError
 from ..images.io import load_image
 from ..scoring.colour import match_colour_name
@@ -21,10 +22,8 @@ from ..scoring.kinds import KINDS, find_kinds
 from ..storage.tables import write_rows
 from ..text.colours import COLOUR_PATTERN
 from ..text.instructions import is_supported
+from .explore import ExploreResult
 from .recommend import get_drawable_text
-
-if TYPE_CHECKING:
-    from ..pipeline import StyleFlow
 
 TABLE_KIND = "gaps"
 _COLOURS = ("black", "white", "beige", "grey", "navy", "brown", "red", "green")
@@ -33,6 +32,15 @@ STAPLES = (*map(" ".join, itertools.product(_COLOURS, _NOUNS)), "blue jeans", "w
 _ATTEMPT_COUNT = 2
 _SUITED_QUANTILE = 0.8  # of the scores of all the pieces for one position
 _SHOWN_PRODUCT_COUNT, _LISTED_PRODUCT_COUNT = 6, 100
+
+
+class Explorer(Protocol):
+    """The part of a loaded StyleFlow that generates the candidates."""
+
+    config: AdapterConfig
+
+    @property
+    def explore(self) -> Callable[..., ExploreResult]: ...
 
 
 @dataclass
@@ -45,7 +53,7 @@ class Gap:
 
 
 def generate_candidates(
-    model: "StyleFlow",
+    model: Explorer,
     catalog: Catalog,
     directory: Path,
     staples: Sequence[str] = STAPLES,
@@ -63,7 +71,7 @@ def generate_candidates(
         is_partner = ARE_WEARABLE[_get_kind(words), garments.kinds] & catalog.is_available
         seed = catalog.products[typicality.masked_fill(~is_partner, -torch.inf).argmax()].path
         for noise_seed in range(_ATTEMPT_COUNT if is_partner.any() else 0):
-            [path] = model.explore(seed, [words], directory, noise_seed=noise_seed, **options).cells  # type: ignore[arg-type]
+            [path] = model.explore(seed, [words], directory, noise_seed=noise_seed, **options).cells
             if _shows_words(catalog, path, words):
                 candidates[words] = path
                 break
