@@ -80,7 +80,7 @@ def docs_workspace(workspace):
         Path(name).mkdir()
         shutil.copy("inputs/green-top.png", name)
     Path("pieces.csv").write_text("name,price,image,look\nShirt,£5,top.jpg,1\n", encoding="utf-8")
-    shutil.copytree("explore", "grid")
+    shutil.copytree("explore", "grid", ignore=shutil.ignore_patterns("manifest.csv"))
     shutil.copy(next(Path("grid").glob("top_*.png")), "grid/CELL.png")
     shutil.copytree("scores", "other-scores")
     torch.save({"weight": torch.zeros(1)}, "alexnet.pth")
