@@ -13,6 +13,7 @@ from PIL import Image
 from styleflow.models.flux2 import family as klein
 from tests.release.workspace import run_command
 from tests.support.paths import EXAMPLES_DIRECTORY, REPOSITORY_ROOT, SEED_PATH
+from tests.support.shop import create_shop_rows, write_shop
 from tests.support.synthetic_data import read_table, write_table
 
 PAGES = [REPOSITORY_ROOT / "README.md", *sorted((REPOSITORY_ROOT / "docs").glob("*.md"))]
@@ -44,7 +45,8 @@ MODEL_FREE_COMMANDS = (
 )
 # These need several GPUs, a VLM server or an external dataset, or do not end within seconds.
 PARSE_ONLY = re.compile(
-    r"accelerate launch|--base-url|Mango|HM-|datathon|evaluation (speed|baseline|study (instruc|genera))"
+    r"accelerate launch|--base-url|Mango|HM-|datathon|styleflow gaps|trainer score|"
+    r"evaluation (speed|baseline|study (instruc|genera))"
 )
 
 
@@ -79,6 +81,7 @@ def docs_workspace(workspace):
     for name in ("tops", "products"):
         Path(name).mkdir()
         shutil.copy("inputs/green-top.png", name)
+    write_shop(Path("."), create_shop_rows(Path("."), ("shirt", "skirt")))
     Path("pieces.csv").write_text("name,price,image,look\nShirt,£5,top.jpg,1\n", encoding="utf-8")
     shutil.copytree("explore", "grid", ignore=shutil.ignore_patterns("manifest.csv"))
     shutil.copy(next(Path("grid").glob("top_*.png")), "grid/CELL.png")
