@@ -34,7 +34,7 @@ def run_baseline(config: BaselineConfig) -> None:
     select_splits(data, "train")  # rejects an empty split
     valid, test = (_list_examples(data, config.output, name) for name in ("valid", "test"))
     state_path, record_path = config.output / "state.safetensors", config.output / "baseline.json"
-    inputs = [*config.data, *find_tables(config.data), *data.images]
+    inputs = [*config.data, *find_tables(config.data), *map(Path, data.images)]
     check_outputs([state_path, record_path, *test], kind, inputs, config.overwrite)
     record = _describe_run(config, data)
     with lock_directory(config.output):

@@ -34,7 +34,8 @@ class GanTrainer:
         self.discriminator = Discriminator(spec, settings.width)
         self._networks = torch.nn.ModuleList(
             [self.generator, self.discriminator, self.best_generator]
-        ).to(device, memory_format=torch.channels_last)
+        )
+        self._networks.to(device).to(memory_format=torch.channels_last)
         self._optimizers = [
             torch.optim.Adam(
                 network.parameters(),

@@ -70,7 +70,8 @@ class OutfitArgs:
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(OutfitArgs, "styleflow outfit", arguments)
-    state, state_path = args.state and _read_state(args.state), args.output / "looks.json"
+    state = _read_state(args.state) if args.state else None
+    state_path = args.output / "looks.json"
     request = OutfitRequest(
         resolve_example_path(args.seed_image),
         args.pieces,
@@ -95,7 +96,8 @@ def main(arguments: list[str]) -> None:
         catalog = open_catalog(args.catalog, device, args.model_args.score, args.columns)
     finisher = ModelArgs(args.finish, device=device).load_pipeline() if args.finish else None
     generator = args.model_args.load_pipeline().create_cell_generator(args.options)
-    runner = OutfitRunner(request, generator, catalog, finisher and finisher.create_file_finisher())
+    finish = finisher.create_file_finisher() if finisher else None
+    runner = OutfitRunner(request, generator, catalog, finish)
     with show_progress("Generating") as on_progress:
         result = runner.run(on_progress)
     if not state:

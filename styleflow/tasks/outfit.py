@@ -176,8 +176,9 @@ class OutfitRunner:
         if not path.exists():
             colour = None if fabric else choice.colour
             image = recolour_garment(piece.source, colour, piece.mask, fabric=fabric)
+            chunks = {str(key): text for key, text in image.info.items()}
             save_image(
-                attach_png_text(image, {**self._generator.png_text, **image.info}), path, CELL_KIND
+                attach_png_text(image, {**self._generator.png_text, **chunks}), path, CELL_KIND
             )
         return path
 
