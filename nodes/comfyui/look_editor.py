@@ -16,13 +16,15 @@ _WIDGET_INDICES = {"redo": 2, "state": 20}  # in a workflow's `widgets_values`
 
 def describe_tile(item: PieceResult, look: list[PieceResult], catalog: Catalog | None) -> dict:
     """Return {} for a piece that is not complete yet. With a `catalog`, add suggested products."""
+    error = {"error": item.errors[-1]} if item.errors else {}
     if not (piece := item.piece):
-        return {"error": item.errors[0]} if item.errors else {}
+        return error
     suggestions = []
     if catalog is not None and not item.choice.is_seed:
         others = [other.piece.source for other in look if other.piece and other is not item]
         suggestions = catalog.suggest(others, piece.slot, count=_SUGGESTION_COUNT)
     return {
+        **error,
         "image": save_thumbnail(hash_values(piece.cutout), piece.cutout.decode),
         "label": piece.label,
         "slot": piece.slot,

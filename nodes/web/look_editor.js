@@ -14,7 +14,7 @@ import {
 } from "./graph.js";
 import { LookModel, MAX_PIECES, getTileKey, isGenerated } from "./look_model.js";
 import { createInspector } from "./piece_inspector.js";
-import { getRecord, registerPanel } from "./views.js";
+import { getRecord, isRunning, registerPanel } from "./views.js";
 
 const MIN_SIZE = [760, 660];
 const INITIAL_LOOK_WIDGETS = ["pieces", "complete", "labels", "redo"]; // the state replaces these
@@ -144,7 +144,9 @@ export function attachLookEditor(node) {
     for (const name of INITIAL_LOOK_WIDGETS) {
       findWidget(node, name).disabled = Boolean(model.getValue("state"));
     }
-    const hint = "Load a photo of a garment, and press Run.";
+    const hint = isRunning()
+      ? "Loading the models and your garment…"
+      : "Load a photo of a garment, and press Run.";
     const rows = looks.length ? looks.map(createLook) : createElement("p", {}, hint);
     const body = createElement(
       "div",
@@ -153,7 +155,8 @@ export function attachLookEditor(node) {
       createInspector(model, selection, select),
     );
     const bar = createBar(looks.length > 0);
-    setContent(createElement("div", { class: "sf-column" }, bar, body, createNotes(view?.notes)));
+    const notes = createNotes(model.isViewCurrent() ? view.notes : []);
+    setContent(createElement("div", { class: "sf-column" }, bar, body, notes));
   }
 
   // An attempt that `redo` produced is only in the output directory until the graph stores it.

@@ -23,10 +23,20 @@ export function renderPanels() {
   for (const node of listNodes()) renderers.get(node)?.render();
 }
 
+/** Whether this workflow is running, although a node may have sent no view yet. */
+export function isRunning() {
+  return Boolean(run.isActive) && run.workflowId === getRootGraph().id;
+}
+
 export function listenForViews() {
   api.addEventListener("execution_start", () => {
     // These events do not name their workflow. If another tab queued it, a view corrects this.
-    run = { workflowId: getRootGraph().id, keys: new Set() };
+    run = { workflowId: getRootGraph().id, keys: new Set(), isActive: true };
+    renderPanels();
+  });
+  api.addEventListener("execution_success", () => {
+    run.isActive = false;
+    renderPanels();
   });
   api.addEventListener("styleflow.view", ({ detail }) => receiveView(detail));
   api.addEventListener("execution_cached", ({ detail }) => restoreCachedViews(detail.nodes));
@@ -61,6 +71,7 @@ function restoreCachedViews(nodeIds) {
 
 /** Remove the notes and links of earlier runs from the nodes that did not finish. */
 function failRun(failure) {
+  run.isActive = false;
   for (const [key, record] of records) {
     const isFinished = run.keys.has(key) && !record.view?.progress;
     if (isFinished || !key.startsWith(getKey(run.workflowId, ""))) continue;

@@ -33,7 +33,7 @@ _ATTEMPT_STRIDE = 2000  # between the noise seeds of attempts; above MAX_LOOKS *
 @dataclass
 class PieceResult:
     choice: LookPiece
-    piece: Piece | None = None  # None until it is complete, and if it has `errors`
+    piece: Piece | None = None  # None until it is complete, and if it is left out
     path: Path | None = None  # of a generated piece, after finishing and recolouring
     errors: list[str] = field(default_factory=list)
 
@@ -99,7 +99,11 @@ class OutfitRunner:
         cells = {}
         for index, item in enumerate(self.result.looks[look_index]):
             with self._request.handle_piece_errors(item.errors):
-                _check_choice(item.choice)
+                _check_colour(item.choice.colour)
+            if item.errors:  # the piece stays, in its original colour
+                item.choice = item.choice.model_copy(update={"colour": ""})
+            with self._request.handle_piece_errors(item.errors):
+                check_page_text(item.choice.label, "label")
                 if item.choice.is_generated:
                     cells[index] = self._plan_cell(look_index, item.choice)
                 else:
@@ -196,11 +200,10 @@ class OutfitRunner:
         write_bytes(result.pdf, encode_pdf(pages), kind)
 
 
-def _check_choice(choice: LookPiece) -> None:
+def _check_colour(colour: str) -> None:
     from .recolour import resolve_colour
 
-    check_page_text(choice.label, "label")
-    if is_image_input(choice.colour):  # a graph may not read an arbitrary path
-        raise StyleFlowError(f'colour: "{choice.colour[:60]}" is a file. Use it as the fabric.')
-    if choice.colour:
-        resolve_colour(choice.colour)
+    if is_image_input(colour):  # a graph may not read an arbitrary path
+        raise StyleFlowError(f'colour: "{colour[:60]}" is a file. Use it as the fabric.')
+    if colour:
+        resolve_colour(colour)

@@ -1,5 +1,7 @@
 """Change a garment's main colour in CIELAB, or its fabric. Its cut and details are kept."""
 
+from difflib import get_close_matches
+
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
@@ -99,9 +101,10 @@ def resolve_colour(colour: ImageInput | Colour) -> Colour:
     if isinstance(colour, str) and not is_image_input(colour):
         if rgb := parse_colour(colour):
             return rgb
+        names = get_close_matches(colour[:60].lower(), NAMED_COLOURS, n=3, cutoff=0)
         raise StyleFlowError(
-            f'colour: "{colour[:60]}" is not a known colour. Use a hex value such as #1F2A44, a '
-            f"swatch image, or light or dark with one of: {', '.join(sorted(NAMED_COLOURS))}."
+            f'colour: "{colour[:60]}" is not a known colour. Use a name such as {", ".join(names)} '
+            "or light blue, a hex value such as #1F2A44, or a swatch image."
         )
     swatch = load_garment_image(colour)
     swatch = cut_out_product(swatch) or swatch

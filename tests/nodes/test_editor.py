@@ -131,6 +131,10 @@ def test_pieces_are_added_replaced_and_removed(page, comfyui):
     editor = Editor(page, comfyui, looks=2, pieces="jeans", catalog="examples/catalog")
     editor.run()
     editor.select_tile(1, 1)
+    image_url = editor.get_image_url(1, 1)
+    editor.submit_text("Colour", "purpel")
+    expect(page.locator(".sf-inspector")).to_contain_text("such as purple")
+    assert editor.get_image_url(1, 1) == image_url
     page.get_by_label("In all looks").check()
     looks = read_looks(editor.run(page.locator(".sf-product").first.click))
     assert looks[0][1]["product"] == looks[1][1]["product"]
