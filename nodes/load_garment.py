@@ -49,7 +49,7 @@ class LoadGarment(io.ComfyNode):
                     tooltip="Set by the frontend: the file that Mask Editor's copy was made from.",
                 ),
                 io.String.Input(
-                    "instruction",
+                    "description",
                     default="",
                     optional=True,
                     tooltip="Describes the garment. Empty uses the instruction stored in the PNG.",
@@ -80,15 +80,15 @@ class LoadGarment(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(
-        cls, image: str | None, instruction: str | None = "", original: str | None = ""
+        cls, image: str | None, description: str | None = "", original: str | None = ""
     ) -> str | float:
         if image is None:
             return create_unique_fingerprint()
         path = resolve_path(image, "image")
-        return compute_fingerprint(path, _describe_image(path, instruction or "", original or ""))
+        return compute_fingerprint(path, _describe_image(path, description or "", original or ""))
 
     @classmethod
-    def execute(cls, image: str, instruction: str = "", original: str = "") -> io.NodeOutput:
+    def execute(cls, image: str, description: str = "", original: str = "") -> io.NodeOutput:
         path = resolve_path(image, "image")
         pixels = images_to_tensor([load_garment_image(path).convert("RGBA")])
         alpha, painted = pixels[..., 3], ExecutionBlocker(None)
@@ -99,8 +99,8 @@ class LoadGarment(io.ComfyNode):
             painted = (2 * paint / paint.max()).clamp(max=1)
         else:  # hide the removed background, in case the mask output is not connected
             rgb = pixels[..., :3].masked_fill(alpha[..., None] == 0, 1)
-        words = get_garment_phrase(_describe_image(path, instruction, original).instruction)
-        error = f"{image} stores no instruction. Describe it in Load Garment's instruction."
+        words = get_garment_phrase(_describe_image(path, description, original).instruction)
+        error = f"{image} stores no instruction. Type one in Load Garment's description."
         links = (node["inputs"].values() for node in cls.hidden.prompt.values())
         is_linked = [cls.hidden.unique_id, 2] in itertools.chain(*links)
         if is_linked and not words:

@@ -3,6 +3,7 @@
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
 from comfy_api.latest import io
+from PIL import Image
 from torch import Tensor
 
 from ..styleflow.batching import broadcast_batch_size
@@ -58,6 +59,8 @@ class StartLatent(io.ComfyNode):
             return io.NodeOutput({"samples": samples})
         redraw_masks = []
         for item, item_mask in pairs:
+            if item_mask is None and mask.any() and not invert_mask:  # an all-white mask
+                item_mask = Image.new("L", item.size, 255)
             preprocessing.check_redraw_mask(item_mask is not None, "mask")
             assert item_mask
             redraw_masks.append(preprocessing.load_redraw_mask(item_mask, item.size, size))

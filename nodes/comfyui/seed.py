@@ -33,11 +33,10 @@ def pair_images_with_masks(
 
 
 def _convert_mask(mask: Image.Image, invert_mask: bool) -> Image.Image | None:
-    if not invert_mask:
-        return mask
     inverted = ImageOps.invert(normalize_mask(mask))
-    # Load Garment's mask is all white until something is painted in Mask Editor.
-    return inverted if inverted.getbbox() else None
+    if not inverted.getbbox():  # Load Garment's mask of an opaque, unpainted image is all white
+        return None
+    return inverted if invert_mask else mask
 
 
 def encode_images(model: ModelPatcher, vae: VAE, images: list[Image.Image]) -> torch.Tensor:

@@ -41,7 +41,7 @@ export async function setPick(sourceNode, file, instruction) {
       graph.add(node);
     }
     const widget = findWidget(node, "image");
-    findWidget(node, "instruction").value = "";
+    findWidget(node, "description").value = "";
     widget.value = path;
     widget.callback?.(path);
     setNotes(node, [`Instruction: ${instruction}`]);

@@ -20,7 +20,7 @@ def get_process_info(comfyui):
 
 
 def test_every_node_has_tooltips_and_help_page(node_schemas):
-    assert len(node_schemas) == 11
+    assert len(node_schemas) == 15
     for node_id, schema in node_schemas.items():
         inputs = schema["input"]
         for name, (_, options) in (inputs["required"] | inputs.get("optional", {})).items():

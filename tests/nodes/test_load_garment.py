@@ -114,6 +114,6 @@ def test_linked_instruction_is_typed_or_stored_and_never_empty(comfyui):
         graph.add_node("PreviewAny", source=link)
         return comfyui.run_graph(graph).outputs["PreviewAny-0"]["text"][0]
 
-    assert read_instruction(instruction="a coat") == "a coat"
+    assert read_instruction(description="a coat") == "a coat"
     with pytest.raises(StyleFlowError, match="stores no instruction"):
         read_instruction(original="examples/picks/jeans.png")  # only for Mask Editor's copies

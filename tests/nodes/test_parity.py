@@ -164,3 +164,15 @@ def test_save_image_keeps_the_instruction_of_a_derived_image(comfyui):
         [path] = comfyui.base_directory.glob(f"output/derived/{colour}_*.png")
         assert colour in read_stored_instruction(path)
         assert read_stored_instruction(path) == replace_colour(instruction, colour)
+
+
+def test_all_white_mask_redraws_the_whole_image(create_flux_graph):
+    def sample_image(has_mask):
+        graph = create_flux_graph().load_adapter().concat_seed()
+        image, mask, _ = graph.load_garment()
+        inputs = {"model": graph.model, "vae": graph.vae, "latent": graph.latent, "image": image}
+        inputs |= {"invert_mask": False} | ({"mask": mask} if has_mask else {})
+        graph.sample_latent(latent=graph.add_node("StyleFlowStartLatent", **inputs)[0], denoise=0.7)
+        return graph.compute_images()[0]
+
+    assert max_pixel_diff(sample_image(True), sample_image(False)) <= 1

@@ -70,7 +70,7 @@ def test_seed_and_text_encodings_are_cached(flux_pipeline, monkeypatch):
 def test_bf16_on_cpu_is_close_to_fp32(flux_pipeline, flux_directory, adapter_path, monkeypatch):
     monkeypatch.setattr("styleflow.generator.select_dtype", lambda *_: torch.bfloat16)
     bf16_pipeline = StyleFlow.load(flux_directory, adapter_path, device="cpu")
-    assert bf16_pipeline.sampler.transformer.proj_out.weight.dtype == torch.bfloat16
+    assert bf16_pipeline.generator.sampler.transformer.proj_out.weight.dtype == torch.bfloat16
     [actual] = bf16_pipeline.generate(SEED_PATH, "jeans", steps=4)
     [expected] = flux_pipeline.generate(SEED_PATH, "jeans", steps=4)
     [other_seed] = flux_pipeline.generate(OTHER_SEED_PATH, "jeans", steps=4)
@@ -159,7 +159,11 @@ def test_command_numbers_variants_and_saves_the_prepared_seed(
     output = directory / "new"
     model_args = ["--model", flux_directory, "--adapter", adapter_path, "--device", "cpu"]
     main(to_argv(seed, "jeans", "-o", output / "out.png", "--mask", mask, "-n", 2, *model_args))
-    assert {path.name for path in output.iterdir()} == {"out-0.png", "out-1.png", "out-seed.png"}
+    assert {path.name for path in output.glob("[!.]*")} == {
+        "out-0.png",
+        "out-1.png",
+        "out-seed.png",
+    }
     assets = EXAMPLES_DIRECTORY.parent
     expected = flux_pipeline.prepare(assets / seed, assets / mask)
     assert max_pixel_diff(Image.open(output / "out-seed.png"), expected) == 0

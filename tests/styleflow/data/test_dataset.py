@@ -117,4 +117,4 @@ def test_outfit_products_are_paired_by_category(directory):
     pairs = load_pairs([write_table(directory / "products.csv", products)], selection).pairs
     assert [pair.target for pair in pairs] == [str(directory / row["seed"]) for row in rows[4:]]
     assert pairs[0].category == "top"
-    assert pairs[0].medium == "Generate an image of red Tops"
+    assert pairs[0].medium == "Generate an image of a red top"

@@ -21,7 +21,7 @@ def load_with_free_bytes(flux_directory, adapter_path, monkeypatch):
 
 def test_offloading_does_not_change_the_image(flux_pipeline, load_with_free_bytes):
     offloaded = load_with_free_bytes(0)
-    assert next(offloaded.sampler.transformer.parameters()).is_meta
+    assert next(offloaded.generator.sampler.transformer.parameters()).is_meta
     [actual] = offloaded.generate(SEED_PATH, "jeans")
     [expected] = flux_pipeline.generate(SEED_PATH, "jeans")
     assert max_pixel_diff(actual, expected) == 0
