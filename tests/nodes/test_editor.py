@@ -167,9 +167,12 @@ def test_saved_board_restores_a_redone_piece(page, comfyui, tmp_path):
 
 
 def test_result_is_picked_and_painted(page, comfyui):
+    (comfyui.base_directory / "input/unreadable").mkdir()
+    (comfyui.base_directory / "input/unreadable/truncated.jpg").write_bytes(b"\xff\xd8")
     open_workflow(page, "3 Explore, pick and paint")
-    set_widgets(page, instructions="a red skirt", variants=1, steps=2)
+    set_widgets(page, instructions="a red skirt", variants=1, steps=2, seed_folder="unreadable")
     frontend.run_workflow(page, comfyui)
+    expect(page.locator(".sf-notes p", has_text="truncated.jpg")).to_be_visible()
     page.locator(".sf-result").click()
     expect(page.get_by_text("Instruction: a red skirt")).to_be_visible()
     page.mouse.click(900, 460, button="right")
