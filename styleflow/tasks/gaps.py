@@ -46,7 +46,7 @@ class Explorer(Protocol):
 @dataclass
 class Gap:
     words: str
-    picture: Path
+    image_path: Path
     products: list[Product]  # those that it suits, best first
     share: float  # of the products that can be worn with it
     nearest: Match
@@ -60,7 +60,7 @@ def generate_candidates(
     on_progress: ProgressCallback = lambda *_: None,
     **options: object,
 ) -> dict[str, Path]:
-    """Return a picture of each staple that `catalog` lacks. `options` are those of `explore`."""
+    """Return an image of each staple that `catalog` lacks. `options` are those of `explore`."""
     catalog.refresh_if_stale()
     missing = [words for words in staples if not catalog.match_words(words).any()]
     missing = [words for words in missing if is_supported(words, model.config)]
@@ -120,7 +120,7 @@ def save_gaps(gaps: Sequence[Gap], pdf_path: Path, table_path: Path) -> None:
             {
                 "rank": rank,
                 "words": gap.words,
-                "picture": gap.picture,
+                "picture": gap.image_path,
                 "product_count": len(gap.products),
                 "share": round(gap.share, 3),
                 "product_ids": "; ".join(p.id for p in gap.products[:_LISTED_PRODUCT_COUNT]),
@@ -153,7 +153,7 @@ def _shows_words(catalog: Catalog, path: Path, words: str) -> bool:
 
 def _create_tiles(gap: Gap) -> Iterator[Tile]:
     yield Tile(
-        CompressedImage.encode(load_image(gap.picture)), gap.words.capitalize(), badge="CONCEPT"
+        CompressedImage.encode(load_image(gap.image_path)), gap.words.capitalize(), badge="CONCEPT"
     )
     products = [gap.nearest.product, *gap.products[:_SHOWN_PRODUCT_COUNT]]
     for index, product in enumerate(products):
