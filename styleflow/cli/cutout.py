@@ -1,5 +1,7 @@
 """`python -m styleflow cutout`"""
 
+import contextlib
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from ..errors import StyleFlowError
 from ..examples import resolve_example_path
 from ..images.io import is_image_input
 from ..images.output import check_image_outputs, save_image
+from ..runtime.process import defer_imports
 from .common import OutputPath, Overwrite, parse_arguments, print_omissions
 
 
@@ -42,7 +45,8 @@ def main(arguments: list[str]) -> None:
     errors = []
     for image, path in zip(images, paths, strict=True):
         try:
-            save_image(cut_out_garment(image, mask), path, "cutout")
+            with contextlib.nullcontext() if "torch" in sys.modules else defer_imports():
+                save_image(cut_out_garment(image, mask), path, "cutout")
             print(path)
         except StyleFlowError as error:
             errors.append(str(error))

@@ -1,18 +1,19 @@
 """Choose the source of a garment's alpha channel, and cache the one that is slow to compute."""
 
 import contextlib
+import math
 
 from PIL import Image
 
 from ..errors import StyleFlowError
-from ..images.io import ImageInput, get_image_name, load_image
+from ..images.io import ImageInput, decode_pixels, get_image_name, open_image
 from ..images.preprocessing import WHITE, load_masked_image
 from ..metadata.instruction import attach_description, read_description
 from ..storage.files import atomic_write, get_cache_directory, warn_unwritable_cache
-from ..storage.hashing import hash_pixels
+from ..storage.hashing import hash_pixels, hash_values
 
-_CACHE_NAME = "masks-3"  # renumber it when the segmentation changes
-_ANALYSIS_SIDE = 2048
+_CACHE_NAME = "masks-4"  # renumber it when the segmentation changes
+_ANALYSIS_SIDE, _HASHED_SIDE = 2048, 512
 
 
 def cut_out_garment(
@@ -25,10 +26,12 @@ def cut_out_garment(
     """
     image = load_masked_image(source, mask)
     if mask is None and image.mode != "RGBA":
-        image.putalpha(_segment_with_cache(image, get_image_name(source, name)))
-    image = image.convert("RGBA")
+        alpha = _segment_with_cache(image, get_image_name(source, name))
+    else:
+        alpha = image.convert("RGBA").getchannel("A")
     # Otherwise the room behind the garment could be recovered from the file.
-    image.paste((*WHITE, 0), mask=image.getchannel("A").point([255] + [0] * 255))
+    image.paste(WHITE, mask=alpha.point([255] + [0] * 255, "1"))
+    image.putalpha(alpha)
     return attach_description(image, source, read_description(source))
 
 
@@ -43,21 +46,26 @@ def cut_out_product(image: Image.Image) -> Image.Image | None:
 
 
 def _segment_with_cache(image: Image.Image, name: str) -> Image.Image:
-    small = image.reduce(-(-max(image.size) // _ANALYSIS_SIDE))
-    path = get_cache_directory() / _CACHE_NAME / f"{hash_pixels(small)}.png"
-    with contextlib.suppress(StyleFlowError):  # a missing or corrupt file is a cache miss
-        return load_image(path).getchannel(0).resize(image.size)
+    key = hash_values(image.size, hash_pixels(_reduce_to_side(image, _HASHED_SIDE)))
+    path = get_cache_directory() / _CACHE_NAME / f"{key}.tif"
+    # A missing or corrupt file is a cache miss.
+    with contextlib.suppress(StyleFlowError), open_image(path) as cached:
+        return decode_pixels(cached)
     try:
-        alpha = _segment_image(small)
+        alpha = _segment_image(_reduce_to_side(image, _ANALYSIS_SIDE)).resize(image.size)
     except StyleFlowError as error:
         remedy = "Or mark the garment yourself, with --mask (mask in Python and ComfyUI)."
         raise StyleFlowError(f"{name}: {error} {remedy}") from None
     try:
         with atomic_write(path) as temp_path:
-            alpha.save(temp_path, "PNG")
+            alpha.save(temp_path, "TIFF", compression="packbits")  # decodes faster than PNG
     except StyleFlowError as error:
         warn_unwritable_cache(error)
-    return alpha.resize(image.size)
+    return alpha
+
+
+def _reduce_to_side(image: Image.Image, max_side: int) -> Image.Image:
+    return image.reduce(math.ceil(max(image.size) / max_side))
 
 
 def _segment_image(image: Image.Image) -> Image.Image:

@@ -59,9 +59,14 @@ def load_image(source: ImageInput, min_side: int | None = None) -> Image.Image:
     with open_image(source) as image:
         if min_side:
             image.draft(None, (min_side, min_side))
-        with _override_pixel_limit() if image.format == "TIFF" else contextlib.nullcontext():
-            image.load()
-        return _normalize_image(_apply_orientation(image), str(source), min_side)
+        return _normalize_image(_apply_orientation(decode_pixels(image)), str(source), min_side)
+
+
+def decode_pixels(image: Image.Image) -> Image.Image:
+    """Decode an image from `open_image`. Pillow checks a TIFF's size again at this point."""
+    with _override_pixel_limit() if image.format == "TIFF" else contextlib.nullcontext():
+        image.load()
+    return image
 
 
 def get_image_name(source: ImageInput, default: str) -> str:
