@@ -15,6 +15,7 @@ from ..examples import resolve_example_path
 from ..images.io import ImageInput, load_image
 from ..scoring.colour import MAX_COLOUR_DISTANCE, compute_colour_distances, match_colour_name
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES, SLOTS, GarmentScorer, ScoreFile
+from ..scoring.features import COLOUR, EMBEDDING
 from ..scoring.kinds import KINDS, OTHER_KIND, find_kinds
 from ..text.colours import COLOUR_PATTERN
 from ..text.slots import Slot
@@ -80,10 +81,7 @@ class Catalog:
         return len(self.products or self.index.files)
 
     def refresh(
-        self,
-        on_progress: ProgressCallback = lambda *_: None,
-        *,
-        is_paired: bool = False,
+        self, on_progress: ProgressCallback = lambda *_: None, *, is_paired: bool = False
     ) -> int:
         """Synchronize the index with the products. Return the number of images embedded.
 
@@ -109,11 +107,11 @@ class Catalog:
             raise StyleFlowError(f"{self.path} has no readable image. {cause}")
         self._index_rows = torch.tensor([index_rows[product.image] for product in self.products])
         self._rows_by_id = {product.id: row for row, product in enumerate(self.products)}
-        self.colours, head = index.colours[self._index_rows], self.scorer.head
-        embeddings, style_rows = index.embeddings[self._index_rows], dict[str, int]()
+        features, head = index.features[self._index_rows], self.scorer.head
+        self.colours, style_rows = features[:, COLOUR].clone(), dict[str, int]()
         self.garments = Garments(
-            torch.cat(list(map(head.project, embeddings.split(8192)))),
-            head.classify(embeddings, [product.kinds for product in self.products]),
+            torch.cat(list(map(head.project, features.split(8192)))),
+            head.classify(features, [product.kinds for product in self.products]),
             torch.tensor([style_rows.setdefault(p.style, i) for i, p in enumerate(self.products)]),
         )
         self.is_available = torch.tensor([product.is_in_stock for product in self.products])
@@ -153,14 +151,14 @@ class Catalog:
         image = load_image(photo, EMBEDDING_LOAD_SIDE)
 
         def rank_products() -> list[Match]:
-            embedding, colour = self.scorer.get_features([image])
-            scores = self._compute_cosines(embedding[0])
-            kind = self.scorer.head.classify(embedding, [find_kinds(words)])
+            features = self.scorer.get_features([image])
+            scores = self._compute_cosines(features[0, EMBEDDING])
+            kind = self.scorer.head.classify(features, [find_kinds(words)])
             # Blur can move an embedding past similar products, so duplicates are found by pixels.
             if rows := self._find_duplicate_rows(image):
                 scores[rows], kind = 1, self.garments.kinds[rows[0]]
             has_kind = (self.garments.kinds == kind) | (scores >= 1)
-            distances = compute_colour_distances(colour, self.colours)[0]
+            distances = compute_colour_distances(features[:, COLOUR], self.colours)[0]
             has_colour = distances <= MAX_COLOUR_DISTANCE
             if COLOUR_PATTERN.search(words):  # a name separates navy from black, and spans shades
                 has_colour = self.match_words(words) & (distances <= 2.5 * MAX_COLOUR_DISTANCE)
@@ -249,8 +247,8 @@ class Catalog:
     def match_words(self, words: str) -> Tensor:
         """Return whether each product has the kind and the colour that `words` name, if any."""
         kinds = torch.tensor([KINDS.index(kind) for kind in find_kinds(words) or KINDS])
-        index, encoder = self.index, self.scorer.encoder
-        has_colour = match_colour_name(index.embeddings, index.colours, words, encoder)
+        features, encoder = self.index.features, self.scorer.encoder
+        has_colour = match_colour_name(features[:, EMBEDDING], features[:, COLOUR], words, encoder)
         return torch.isin(self.garments.kinds, kinds) & has_colour[self._index_rows]
 
     def describe_garments(self, sources: Sequence[ImageInput | Product]) -> Garments:
@@ -265,15 +263,16 @@ class Catalog:
             if rows:
                 found = self.garments[torch.tensor(rows[:1])]
             else:
-                embedding, head = self.scorer.get_features([image])[0], self.scorer.head
-                kind = head.classify(embedding)
-                found = Garments(head.project(embedding), kind, torch.tensor([-1]))
+                features, head = self.scorer.get_features([image]), self.scorer.head
+                found = Garments(
+                    head.project(features), head.classify(features), torch.tensor([-1])
+                )
             for name, values in vars(found).items():
                 getattr(garments, name)[index] = values[0]
         return garments
 
     def _compute_cosines(self, embedding: Tensor) -> Tensor:
-        return (self.index.embeddings @ embedding)[self._index_rows]
+        return (self.index.features[:, EMBEDDING] @ embedding)[self._index_rows]
 
     def _find_duplicate_rows(self, image: ImageInput) -> list[int]:
         names = self.index.find_duplicates(load_image(image))

@@ -1,4 +1,4 @@
-"""A persistent, incrementally updated index of image files' embeddings and colours."""
+"""A persistent, incrementally updated index of image files' features."""
 
 import json
 import os
@@ -29,7 +29,7 @@ _MAX_DUPLICATE_CANDIDATES = 8
 
 FileStat = tuple[int, int]  # (st_size, st_mtime_ns)
 FileEntries = dict[str, tuple[FileStat, str]]  # name -> (stat, digest)
-Features = dict[str, tuple[Tensor, ...]]  # digest -> (embedding, colour, fingerprint)
+IndexRows = dict[str, tuple[Tensor, Tensor]]  # digest -> (features, fingerprint)
 
 
 class ImageIndex:
@@ -47,15 +47,11 @@ class ImageIndex:
         self.path = Path(cache_directory, "catalogues", f"{key}.safetensors")
         self.files: FileEntries = {}  # in the row order of the tensors
         self.errors: dict[str, str] = {}  # for each name that the last `update` skipped
-        self.embeddings, self.colours = torch.zeros(0, 0), torch.zeros(0, 4)
-        self._fingerprints = torch.zeros(0, 0, dtype=torch.uint8)
+        self.features = self._fingerprints = torch.zeros(0, 0)
         self._load_file()
 
     def update(
-        self,
-        names: Iterable[str],
-        scorer: GarmentScorer,
-        on_progress: ProgressCallback,
+        self, names: Iterable[str], scorer: GarmentScorer, on_progress: ProgressCallback
     ) -> int:
         """Embed the new and modified files of `names`. Return the number of images embedded."""
         prefix = "" if self._is_shared else f"{self._directory}{os.sep}"
@@ -69,16 +65,14 @@ class ImageIndex:
         self.errors = {}
         if not pending and len(files) == len(self.files):
             return 0
-        rows = zip(self.embeddings, self.colours, self._fingerprints, strict=True)
-        features: Features = dict(
-            zip((digest for _, digest in self.files.values()), rows, strict=True)
-        )
-        initial_count, last_save_time = len(features), time.monotonic()
+        digests = (digest for _, digest in self.files.values())
+        rows = dict(zip(digests, zip(self.features, self._fingerprints, strict=True), strict=True))
+        initial_count, last_save_time = len(rows), time.monotonic()
 
         def load_if_new(name: str) -> tuple[str, Image.Image | None]:
             try:
                 digest = hash_file(path := self._directory / name)
-                image = None if digest in features else load_image(path, EMBEDDING_LOAD_SIDE)
+                image = None if digest in rows else load_image(path, EMBEDDING_LOAD_SIDE)
                 return digest, image
             except (StyleFlowError, OSError) as error:
                 is_missing = isinstance(error, FileNotFoundError)
@@ -91,20 +85,20 @@ class ImageIndex:
                     batch = pending[start : start + _BATCH_SIZE]
                     loaded = list(pool.map(load_if_new, batch))
                     images = {digest: image for digest, image in loaded if image}
-                    computed = scorer.compute_features(list(images.values())) if images else []
-                    for (digest, image), row in zip(images.items(), computed, strict=True):
-                        features[digest] = *row, _compute_fingerprint(image)
+                    computed = scorer.get_features(list(images.values())) if images else []
+                    for (digest, image), features in zip(images.items(), computed, strict=True):
+                        rows[digest] = features, _compute_fingerprint(image)
                     for name, (digest, _) in zip(batch, loaded, strict=True):
                         if digest and (stat := stats[name]):
                             files[name] = stat, digest
                     on_progress(start + len(batch), len(pending))
                     if time.monotonic() - last_save_time > _SAVE_INTERVAL_SECONDS:
-                        self._save_file(files, features)
+                        self._save_file(files, rows)
                         last_save_time = time.monotonic()
         finally:  # a cancelled update keeps the embeddings that it has computed
             if files != self.files:
-                self._save_file(files, features)
-        return len(features) - initial_count
+                self._save_file(files, rows)
+        return len(rows) - initial_count
 
     def get_rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.files)}
@@ -125,15 +119,15 @@ class ImageIndex:
                     duplicates.add(name)
         return duplicates
 
-    def _save_file(self, files: FileEntries, features: Features) -> None:
-        self.files, tensors = dict(files), (self.embeddings, self.colours, self._fingerprints)
-        columns = zip(*(features[digest] for _, digest in files.values()), strict=True)
-        stacked = map(torch.stack, columns) if files else (tensor[:0] for tensor in tensors)
-        self.embeddings, self.colours, self._fingerprints = stacked
+    def _save_file(self, files: FileEntries, rows: IndexRows) -> None:
+        self.files = dict(files)
+        columns = zip(*(rows[digest] for _, digest in files.values()), strict=True)
+        stacked = list(map(torch.stack, columns)) or [torch.zeros(0), torch.zeros(0)]
+        self.features, self._fingerprints = stacked
         files_json = torch.frombuffer(bytearray(json.dumps(files).encode()), dtype=torch.uint8)
-        stored = {"vectors": self.embeddings, "sketches": self._fingerprints, "files": files_json}
+        stored = {"features": self.features, "sketches": self._fingerprints, "files": files_json}
         try:
-            write_bytes(self.path, safetensors.torch.save(stored | {"colours": self.colours}))
+            write_bytes(self.path, safetensors.torch.save(stored))
         except StyleFlowError as error:
             warn_unwritable_cache(error)
 
@@ -142,12 +136,11 @@ class ImageIndex:
             tensors = safetensors.torch.load(self.path.read_bytes())
         except (OSError, safetensors.SafetensorError):
             return
-        if "colours" not in tensors:  # an earlier release embedded images with their backdrops
+        if "features" not in tensors:  # an earlier release embedded images with their backdrops
             return
         files = json.loads(tensors["files"].numpy().tobytes())
         self.files = {name: (tuple(stat), digest) for name, (stat, digest) in files.items()}
-        self.embeddings, self._fingerprints = tensors["vectors"], tensors["sketches"]
-        self.colours = tensors["colours"]
+        self.features, self._fingerprints = tensors["features"], tensors["sketches"]
 
 
 def stat_file(path: str | Path) -> FileStat | None:

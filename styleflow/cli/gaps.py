@@ -19,7 +19,7 @@ class GapsArgs:
 
     catalog: RequiredCatalogPath
     output: OutputPath
-    """A PDF. NAME.csv and the directory NAME-pictures are written beside it."""
+    """A PDF. NAME.csv and the directory NAME-images are written beside it."""
     count: Annotated[int, arg(aliases=["-n"])] = 10
     """Number of gaps to list."""
     instructions: Annotated[tuple[str, ...], arg(aliases=["-i"])] = ()
@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> None:
     catalog = open_catalog(
         args.catalog, args.model_args.device, args.model_args.score, args.columns
     )
-    directory, staples = output.with_name(f"{output.stem}-pictures"), args.instructions
+    directory, staples = output.with_name(f"{output.stem}-images"), args.instructions
     with show_progress("Generating") as on_progress:
         candidates = gaps.generate_candidates(
             model,

@@ -23,9 +23,8 @@ from ..storage.files import write_bytes
 from ..storage.hashing import hash_file, hash_pixels
 from ..storage.lru_cache import LruCache
 from ..text.slots import Slot, are_exclusive
-from .colour import measure_colour
+from .features import compute_features
 from .kinds import KIND_SLOTS, KINDS
-from .normalization import normalize_garment
 
 HEAD_PATH = Path(__file__).parents[1] / "assets" / "compatibility.safetensors"
 HEADER_KEY, OUTPUT_KIND = "styleflow_compatibility", "score"
@@ -39,7 +38,6 @@ _HEADER = json.dumps({"format_version": 2, "encoder": SIGLIP_MODEL_ID, "kinds": 
 _TENSOR_NAMES = ("mean", "hidden", "projection", "kind_weights")
 
 ScoreFile = str | os.PathLike[str] | None
-Features = tuple[Tensor, Tensor]  # a garment's embedding and colour
 
 
 @dataclass
@@ -66,9 +64,9 @@ class CompatibilityHead:
         content = safetensors.torch.save(tensors, {HEADER_KEY: _HEADER})
         write_bytes(path, content, OUTPUT_KIND)
 
-    def project(self, embeddings: Tensor, dropout_rate: float = 0) -> Tensor:
+    def project(self, features: Tensor, dropout_rate: float = 0) -> Tensor:
         """[N, D] -> [N, P] unit vectors, whose dot product is the score."""
-        centred = embeddings - self.mean
+        centred = features[:, : len(self.mean)] - self.mean
         hidden = dropout(gelu(centred @ self.hidden.T), dropout_rate)
         return normalize(torch.cat([centred, hidden], 1) @ self.projection.T)
 
@@ -77,12 +75,14 @@ class CompatibilityHead:
         return self.project(first) @ self.project(second).T
 
     def classify(
-        self, embeddings: Tensor, options: Sequence[frozenset[str]] = (frozenset(),)
+        self, features: Tensor, options: Sequence[frozenset[str]] = (frozenset(),)
     ) -> Tensor:
         """Return [N] indices into KINDS. Each is one of its row's `options`, unless it has none."""
         get_mask = functools.cache(lambda kinds: [bool(kinds) and k not in kinds for k in KINDS])
         is_excluded = torch.tensor(list(map(get_mask, options)))
-        logits = embeddings @ self.kind_weights[:, :-1].T + self.kind_weights[:, -1]
+        logits = (
+            features[:, : len(self.mean)] @ self.kind_weights[:, :-1].T + self.kind_weights[:, -1]
+        )
         return logits.masked_fill(is_excluded, -torch.inf).argmax(dim=1)
 
 
@@ -100,20 +100,20 @@ class GarmentScorer:
 
     def __init__(self, device: str | torch.device = "cpu", score: ScoreFile = None) -> None:
         self.device, self.head = torch.device(device), load_head(score)
-        self._features: LruCache[Features] = LruCache(256)
+        self._features: LruCache[Tensor] = LruCache(256)
 
     @functools.cached_property
     def encoder(self) -> SiglipEncoder:
         return SiglipEncoder.get_shared(self.device)
 
     def classify(self, image: Image.Image) -> Slot:
-        return KIND_SLOTS[KINDS[self.head.classify(self.get_features([image])[0])]]
+        return KIND_SLOTS[KINDS[self.head.classify(self.get_features([image]))]]
 
     def score_candidates(
         self, candidates: Sequence[Image.Image], context: Sequence[Image.Image]
     ) -> list[float]:
         """Return each candidate's mean score against `context`."""
-        scores = self.head.score(self.get_features(candidates)[0], self.get_features(context)[0])
+        scores = self.head.score(self.get_features(candidates), self.get_features(context))
         return scores.mean(dim=1).tolist()
 
     def select_best(self, candidates: Sequence[Image.Image], context: Sequence[Image.Image]) -> int:
@@ -121,15 +121,12 @@ class GarmentScorer:
         scores = self.score_candidates(candidates, context) if len(candidates) > 1 else [0.0]
         return scores.index(max(scores))
 
-    def get_features(self, images: Sequence[Image.Image]) -> Features:
-        """Return the [N, D] embeddings and [N, 4] colours. Recent images are cached."""
+    def get_features(self, images: Sequence[Image.Image]) -> Tensor:
+        """Return [N, D] features. Those of recent images are cached."""
         reduced = [load_image(image, EMBEDDING_LOAD_SIDE) for image in images]
-        keys = list(map(hash_pixels, reduced))
-        rows = self._features.get_or_compute(keys, reduced, self.compute_features)
-        embeddings, colours = map(torch.stack, zip(*rows, strict=True))
-        return embeddings, colours
-
-    def compute_features(self, images: Sequence[Image.Image]) -> list[Features]:
-        frames = list(map(normalize_garment, images))
-        embeddings = self.encoder.embed_images(frames)
-        return list(zip(embeddings, map(measure_colour, frames), strict=True))
+        rows = self._features.get_or_compute(
+            list(map(hash_pixels, reduced)),
+            reduced,
+            lambda misses: list(compute_features(misses, self.encoder)),
+        )
+        return torch.stack(rows)

@@ -18,6 +18,7 @@ from ..errors import StyleFlowError
 from ..images.io import load_image
 from ..scoring.colour import match_colour_name
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES
+from ..scoring.features import COLOUR, EMBEDDING
 from ..scoring.kinds import KINDS, find_kinds
 from ..storage.tables import write_rows
 from ..text.colours import COLOUR_PATTERN
@@ -120,7 +121,7 @@ def save_gaps(gaps: Sequence[Gap], pdf_path: Path, table_path: Path) -> None:
             {
                 "rank": rank,
                 "words": gap.words,
-                "picture": gap.image_path,
+                "image": gap.image_path,
                 "product_count": len(gap.products),
                 "share": round(gap.share, 3),
                 "product_ids": "; ".join(p.id for p in gap.products[:_LISTED_PRODUCT_COUNT]),
@@ -144,11 +145,12 @@ def _get_kind(words: str) -> int:
 
 
 def _shows_words(catalog: Catalog, path: Path, words: str) -> bool:
-    embedding, colour = catalog.scorer.get_features([load_image(path)])
-    has_slot = (
-        SLOT_INDICES[catalog.scorer.head.classify(embedding)] == SLOT_INDICES[_get_kind(words)]
+    features, scorer = catalog.scorer.get_features([load_image(path)]), catalog.scorer
+    has_slot = SLOT_INDICES[scorer.head.classify(features)] == SLOT_INDICES[_get_kind(words)]
+    has_colour = match_colour_name(
+        features[:, EMBEDDING], features[:, COLOUR], words, scorer.encoder
     )
-    return bool(has_slot & match_colour_name(embedding, colour, words, catalog.scorer.encoder))
+    return bool(has_slot & has_colour)
 
 
 def _create_tiles(gap: Gap) -> Iterator[Tile]:

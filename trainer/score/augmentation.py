@@ -21,7 +21,7 @@ def measure_shifts(paths: Sequence[str], embeddings: Tensor, scorer: GarmentScor
     rng, shifts = np.random.default_rng(0), []
     for rows in torch.from_numpy(rng.permutation(len(paths))[:_MAX_SAMPLE_COUNT]).split(4):
         images = [_perturb_image(load_image(paths[row], EMBEDDING_LOAD_SIDE), rng) for row in rows]
-        shifts.append(scorer.get_features(images)[0] - embeddings[rows])
+        shifts.append(scorer.get_features(images)[:, :-4] - embeddings[rows])
     return torch.cat(shifts)
 
 

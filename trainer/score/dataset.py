@@ -62,7 +62,7 @@ def load_dataset(
     styles = _hash_texts([p.fields.get("group") or _get_name(p) or p.fields["image"] for p in kept])
     images = [dict.fromkeys(product.fields["image"] for product in outfit) for outfit in outfits]
     return OutfitDataset(
-        index.embeddings[[index_rows[image] for image in rows]],
+        index.features[[index_rows[image] for image in rows], :-4],
         torch.tensor([KINDS.index(_find_kind(product)) for product in kept], dtype=torch.long),
         _hash_texts([f"{p.category}/{_get_cell(p, 'season')}" for p in kept]),
         styles,

@@ -129,4 +129,4 @@ def test_released_index_is_rebuilt(product_directory, pixel_encoder):
     catalog.index.path.write_bytes(safetensors.torch.save(released))
 
     assert Catalog(product_directory).refresh() == 3
-    assert torch.equal(Catalog(product_directory).index.embeddings, tensors["vectors"])
+    assert torch.equal(Catalog(product_directory).index.features, tensors["features"])
