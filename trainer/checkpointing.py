@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import json
 import platform
+import re
 import shutil
 from pathlib import Path
 
@@ -27,6 +28,7 @@ _STATE_FILENAME = "state.safetensors"
 _FORMAT_VERSION = 1
 _READER_VERSION = 1  # increment when the same tables would give other pairs or instructions
 _OUTPUT_KIND = "the trainer"
+_LOG_ENTRY = re.compile(r'\{"step": (?P<step>\d+)[^{}]*\}\n')
 _LIBRARIES = ("torch", "diffusers", "transformers", "peft", "accelerate")
 
 
@@ -96,13 +98,11 @@ class RunDirectory:
         """Record the run before its next step. The data's files are written only before step 1."""
         versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         versions |= {"python": platform.python_version(), "styleflow": styleflow.__version__}
-        metadata: dict[str, object] = {"format_version": _FORMAT_VERSION}
-        metadata |= (
-            self._read_metadata() if self._has_run() else {"reader_version": _READER_VERSION}
-        )
-        metadata["data"] = plan.compute_fingerprint()
+        new_metadata = {"format_version": _FORMAT_VERSION, "reader_version": _READER_VERSION}
+        metadata = self._read_metadata() if self._has_run() else new_metadata
+        updates = {"data": plan.compute_fingerprint(), "versions": versions}
         # Written first, because it marks the directory as a run.
-        write_json(self._metadata_path, metadata | {"versions": versions})
+        write_json(self._metadata_path, {**metadata, **updates})
         write_text(self._recipe_path, plan.recipe.to_yaml())
         if last_step := self.get_last_step():
             self._truncate_log(last_step)
@@ -183,11 +183,10 @@ class RunDirectory:
         )
 
     def _truncate_log(self, last_step: int) -> None:
-        """Drop an incomplete line, and the steps after `last_step`, which will be repeated."""
+        """Drop incomplete entries, and the steps after `last_step`, which will be repeated."""
         if self._log_path.is_file():
-            lines = self._log_path.read_text(encoding="utf-8").splitlines(keepends=True)
-            lines = [line for line in lines if line.endswith("\n")]
-            lines = [line for line in lines if json.loads(line)["step"] <= last_step]
+            entries = _LOG_ENTRY.finditer(self._log_path.read_text(encoding="utf-8"))
+            lines = (entry[0] for entry in entries if int(entry["step"]) <= last_step)
             write_text(self._log_path, "".join(lines))
 
     def _get_checkpoint_path(self, step: int) -> Path:

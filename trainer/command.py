@@ -5,7 +5,6 @@ distill reduces a trained adapter to 1 to 4 model calls, and score trains a comp
 """
 
 import argparse
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -58,21 +57,8 @@ def resolve_default_recipe(arguments: list[str]) -> Recipe:
 
 
 def parse_train_arguments(
-    argv: list[str], program: str, description: str | None, recipe: Recipe | None = None
+    argv: list[str], program: str, description: str | None = __doc__, recipe: Recipe | None = None
 ) -> TrainArgs:
     """`recipe` supplies the defaults of the flags. None selects one from `argv`."""
     default = TrainArgs(tyro.MISSING, tyro.MISSING, recipe or resolve_default_recipe(argv))
     return cli.parse_arguments(TrainArgs, program, argv, description=description, default=default)
-
-
-def run_training(argv: list[str]) -> None:
-    execute_training(parse_train_arguments(argv, "trainer", __doc__))
-
-
-def execute_training(args: TrainArgs) -> None:
-    with cli.require_extra("train"):
-        from .train import run_dry_run, train
-    if args.dry_run:
-        run_dry_run(args.data, args.settings, args.output if args.resume else None)
-    elif not train(args.data, args.output, args.settings, args.resume, args.overwrite, args.recipe):
-        sys.exit(130)

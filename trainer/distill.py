@@ -5,9 +5,10 @@ Paths after RUN replace the run's saved pairs.
 
 from pathlib import Path
 
+from styleflow.cli.common import require_extra
 from styleflow.errors import StyleFlowError
 
-from .command import execute_training, parse_train_arguments
+from .command import parse_train_arguments
 from .recipe import ADAPTER_FILENAME, RECIPE_FILENAME, Recipe, load_recipe
 
 # The run's other settings, such as its base, sizes and memory use, are kept.
@@ -29,7 +30,9 @@ def main(arguments: list[str]) -> None:
         recipe = _load_distillation_recipe(args.data[0])
         args = parse_train_arguments(arguments, "trainer distill", __doc__, recipe)
     args.data = args.data[1:] or args.data
-    execute_training(args)
+    with require_extra("train"):
+        from .train import train
+    train(args)
 
 
 def _load_distillation_recipe(run: Path) -> Recipe:

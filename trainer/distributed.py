@@ -6,16 +6,19 @@ from pathlib import Path
 from accelerate import Accelerator, DistributedType, FullyShardedDataParallelPlugin
 
 from styleflow.errors import StyleFlowError
-from styleflow.runtime.devices import has_gpu
+from styleflow.runtime.devices import has_gpu, warn_if_large_on_cpu
 
+from .plan import TrainingPlan
 from .recipe import Recipe
 
 
-def create_accelerator(recipe: Recipe, use_bf16: bool, tracker_directory: Path) -> Accelerator:
+def create_accelerator(plan: TrainingPlan, tracker_directory: Path) -> Accelerator:
+    """Also print what is trained, and on which devices."""
+    recipe, family = plan.recipe, plan.family
     fsdp_plugin = _create_fsdp_plugin(recipe)
     accelerator = Accelerator(
         cpu=not has_gpu(),
-        mixed_precision="bf16" if use_bf16 else "no",
+        mixed_precision="bf16" if plan.uses_bf16 else "no",
         fsdp_plugin=fsdp_plugin,
         log_with=None if recipe.tracker == "none" else recipe.tracker,
         project_dir=tracker_directory,
@@ -24,12 +27,12 @@ def create_accelerator(recipe: Recipe, use_bf16: bool, tracker_directory: Path) 
     if fsdp_plugin and accelerator.distributed_type == DistributedType.MULTI_CPU:
         accelerator.state.distributed_type = DistributedType.FSDP
         accelerator.state.fsdp_plugin = fsdp_plugin
+    if accelerator.is_main_process:
+        devices = f"{accelerator.num_processes} x {accelerator.device.type}"
+        suffix = " with FSDP" if accelerator.is_fsdp2 else ""
+        print(f"{plan.format_summary()}; on {devices}{suffix}.")
+        warn_if_large_on_cpu(family.name, family.count_parameters(), accelerator.device)
     return accelerator
-
-
-def format_processes(accelerator: Accelerator) -> str:
-    suffix = " with FSDP" if accelerator.is_fsdp2 else ""
-    return f"{accelerator.num_processes} x {accelerator.device.type}{suffix}"
 
 
 def _create_fsdp_plugin(recipe: Recipe) -> FullyShardedDataParallelPlugin | None:

@@ -1,51 +1,69 @@
 """The training loop: optimizer steps, with periodic checkpoints, validation and previews."""
 
 import contextlib
+import functools
 import itertools
 import math
 import operator
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
-from accelerate import Accelerator
-from torch import Tensor, nn
+from torch import Tensor
 from tqdm import tqdm
 
 from styleflow.adapter.weights import Adapter
 from styleflow.errors import StyleFlowError
 
 from .checkpointing import RunDirectory
+from .data.cache import open_cache
 from .data.collate import Batch, Collator
-from .data.prefetch import Prefetcher
 from .data.sampler import BatchSampler, Sample, get_validation_samples
-from .losses.objective import Objective
-from .model import TrainableModel
-from .optimization import TrainingState
+from .distributed import create_accelerator
+from .losses.distillation import DistillationObjective
+from .losses.flow_matching import FlowMatchingObjective
+from .losses.perceptual import load_perceptual_loss
+from .model import TrainableModel, get_trainable_parameters
+from .optimization import TrainingState, create_optimizer
 from .plan import TrainingPlan
+from .previews import save_preview
 from .process_state import catch_stop_signals
 
+# `compute_loss(model, batch)` returns the unreduced loss of each sample, [B].
+Objective = FlowMatchingObjective | DistillationObjective
+MicroBatches = list[tuple[Batch, float]]  # each with its loss weight
 
-@dataclass
+
 class TrainingLoop:
-    plan: TrainingPlan
-    accelerator: Accelerator
-    model: TrainableModel
-    prepared_model: nn.Module  # model.transformer, wrapped by accelerate for autocast, DDP or FSDP
-    state: TrainingState
-    sampler: BatchSampler
-    collator: Collator
-    objective: Objective
-    validation_objective: Objective
-    save_preview: Callable[[Path | None], None]
-    run_directory: RunDirectory
+    def __init__(self, plan: TrainingPlan, run_directory: RunDirectory) -> None:
+        """Fill the encoding cache and load the model. Call it inside `isolate_process_state`."""
+        self.plan, self.run_directory, recipe = plan, run_directory, plan.recipe
+        self.accelerator = accelerator = create_accelerator(plan, run_directory.path)
+        cache = open_cache(plan, fallback_directory=run_directory.path / "cache")
+        cache.encode_missing(accelerator)
+        self.sampler, self.collator = BatchSampler(plan), Collator(plan, cache)
+        self._prefetch_pool = ThreadPoolExecutor(1, "prefetch")
+        self._prefetched: dict[int, Future[MicroBatches]] = {}  # by step index
 
-    def __post_init__(self) -> None:
-        # Without cache_text, a batch runs the text encoder, which would compete for the GPU.
-        stop_index = self.plan.recipe.steps if self.plan.recipe.cache_text else 0
-        self._prefetcher = Prefetcher(self._build_micro_batches, stop_index)
+        device, perceptual = accelerator.device, None
+        if recipe.perceptual_weight:
+            perceptual = load_perceptual_loss(plan, cache, accelerator)
+        self.model = TrainableModel(plan, device, cache)
+        transformer = self.model.transformer.train()
+        optimizer = create_optimizer(get_trainable_parameters(transformer), recipe, plan.uses_bf16)
+        # The wrapper applies autocast, and DDP or FSDP.
+        self.prepared_model, optimizer = accelerator.prepare(transformer, optimizer)
+        # FSDP replaces the parameters, so they are collected again after prepare().
+        self.state = TrainingState(get_trainable_parameters(transformer), optimizer, recipe)
+
+        self.objective: Objective = FlowMatchingObjective(
+            plan, device, recipe.root_loss, recipe.perceptual_weight, perceptual
+        )
+        # Plain MSE, so that runs with different loss settings are comparable.
+        self.validation_objective: Objective = FlowMatchingObjective(plan, device)
+        if recipe.distill_calls:
+            self.objective = DistillationObjective(plan, transformer, cache, device)
+            self.validation_objective = self.objective
 
     def run(self) -> Adapter | None:
         """Return the trained adapter, or None if a signal stopped the run early."""
@@ -94,7 +112,7 @@ class TrainingLoop:
         """Backpropagate the step's micro-batches, and return the mean loss over all processes."""
         accelerator = self.accelerator
         total_loss = torch.zeros((), device=accelerator.device)
-        micro_batches = self._prefetcher.get_item(step_index)
+        micro_batches = self._get_micro_batches(step_index)
         for index, (batch, loss_weight) in enumerate(micro_batches):
             is_last = index == len(micro_batches) - 1  # gradients are synchronized only once
             with contextlib.nullcontext() if is_last else accelerator.no_sync(self.prepared_model):
@@ -114,7 +132,16 @@ class TrainingLoop:
             total_loss += self._sum_losses(self.validation_objective, batch) * loss_weight
         return self._all_reduce(total_loss) / len(samples)
 
-    def _build_micro_batches(self, step_index: int) -> list[tuple[Batch, float]]:
+    def _get_micro_batches(self, step_index: int) -> MicroBatches:
+        """Also start to build the next step's on a thread. They depend on the index alone."""
+        submit = functools.partial(self._prefetch_pool.submit, self._build_micro_batches)
+        future = self._prefetched.pop(step_index, None) or submit(step_index)
+        # Without cache_text, a batch runs the text encoder, which would compete for the GPU.
+        if self.plan.recipe.cache_text and step_index + 1 < self.plan.recipe.steps:
+            self._prefetched = {step_index + 1: submit(step_index + 1)}
+        return future.result()
+
+    def _build_micro_batches(self, step_index: int) -> MicroBatches:
         shards = self._shard_batch(self.sampler.sample_batch(step_index))
         return [(self.collator.collate(samples, step_index), weight) for samples, weight in shards]
 
@@ -148,7 +175,7 @@ class TrainingLoop:
                 metrics["validation_loss"] = self.compute_validation_loss()
             if self._is_due(step, self.plan.recipe.preview_every):
                 path = self.run_directory.get_preview_path(step)
-                self.save_preview(path if self.accelerator.is_main_process else None)
+                save_preview(self.collator, self.prepared_model, self.accelerator, path)
         return metrics
 
     def _save_checkpoint(self, step: int) -> None:

@@ -18,7 +18,7 @@ from styleflow.models.base import ModelFamily, Transformer
 from styleflow.runtime.devices import get_free_bytes
 from styleflow.runtime.quantization import quantize_blocks
 
-from .data.cache import TextStatistics
+from .data.cache import EncodingCache, TextStatistics
 from .plan import TrainingPlan
 
 _ACTIVATIONS_PER_CHANNEL = 60  # values that autograd saves per token and block, with a margin
@@ -55,11 +55,8 @@ def build_adapter(weights: dict[str, Tensor], config: AdapterConfig) -> Adapter:
 
 
 class TrainableModel:
-    def __init__(
-        self, plan: TrainingPlan, device: torch.device, dtype: torch.dtype, stats: TextStatistics
-    ) -> None:
-        """`stats` standardizes the text inputs of a base. An adapter does not use it."""
-        self.plan, recipe, family = plan, plan.recipe, plan.family
+    def __init__(self, plan: TrainingPlan, device: torch.device, cache: EncodingCache) -> None:
+        self.plan, recipe, family, dtype = plan, plan.recipe, plan.family, plan.base_dtype
         self._text_statistics: dict[str, tuple[Tensor, Tensor]] = {}  # layer name -> (std, mean)
         torch.manual_seed(recipe.random_seed)
         is_new = recipe.model == "new"
@@ -72,7 +69,7 @@ class TrainableModel:
         else:
             if plan.uses_seeds:
                 self._merge_initial_adapter(plan.initial_adapter)
-            self._standardize_text_inputs(stats, device)
+            self._standardize_text_inputs(cache.text_statistics, device)
         is_auto = recipe.checkpointing == "auto"
         if recipe.checkpointing == "always" or (is_auto and self._exceeds_memory(device, dtype)):
             self.transformer.enable_gradient_checkpointing()

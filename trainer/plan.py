@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import torch
+
 from styleflow.adapter.weights import Adapter
 from styleflow.config.adapter import AdapterConfig
 from styleflow.config.sizes import Size
@@ -18,7 +20,7 @@ from styleflow.errors import StyleFlowError
 from styleflow.models.base import ModelFamily
 from styleflow.models.flux1.folding import get_folded_length
 from styleflow.models.registry import create_untrained_model, resolve_model
-from styleflow.runtime.devices import has_fast_bf16, has_gpu, select_device
+from styleflow.runtime.devices import has_fast_bf16, has_gpu, select_device, select_dtype
 
 from .header import build_config
 from .recipe import Recipe
@@ -50,6 +52,18 @@ class TrainingPlan:
     @property
     def uses_mixed_precision(self) -> bool:
         return self.recipe.precision == "mixed" and has_fast_bf16(select_device())
+
+    @functools.cached_property
+    def base_dtype(self) -> torch.dtype:
+        if not self.trains_adapter:
+            return torch.float32  # trainable weights are always fp32
+        if self.recipe.precision == "auto":
+            return select_dtype(select_device(), self.family.count_parameters())
+        return torch.bfloat16 if self.recipe.precision == "bf16" else torch.float32
+
+    @property
+    def uses_bf16(self) -> bool:
+        return self.base_dtype == torch.bfloat16 or self.uses_mixed_precision
 
     @property
     def trains_adapter(self) -> bool:

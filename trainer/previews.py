@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from accelerate import Accelerator
+from torch.nn import Module
 from tqdm import tqdm
 
 from styleflow.config.options import SamplingOptions, resolve_options
@@ -10,26 +12,25 @@ from styleflow.images.grid import make_grid
 from styleflow.images.output import save_image
 from styleflow.sampling.sampler import Sampler, SamplerInputs
 
-from .data.cache import EncodingCache, ImageVariant
+from .data.cache import ImageVariant
 from .data.collate import Collator
 from .data.sampler import get_validation_samples
-from .plan import TrainingPlan
 
 _MAX_COLUMNS = 6
 
 
-def save_preview(
-    plan: TrainingPlan, cache: EncodingCache, sampler: Sampler, path: Path | None
-) -> None:
-    """Every process runs the transformer, as FSDP requires. Only the one with a `path` saves."""
+def save_preview(collator: Collator, model: Module, accelerator: Accelerator, path: Path) -> None:
+    """Every process runs `model`, as FSDP requires. Only the main process saves."""
+    plan, cache = collator.plan, collator.cache
+    sampler = Sampler(plan.family, model, accelerator.device, plan.base_dtype)
     samples = get_validation_samples(plan)[: min(_MAX_COLUMNS, len(plan.validation_pairs))]
-    collator, [negative], latents = Collator(plan, cache), cache.load_texts([""]), []
+    [negative], latents = cache.load_texts([""]), []
     for sample in samples:
         batch = collator.collate([sample])
         seeds, text = batch.conditioning.seeds, batch.conditioning.text
         params = resolve_options(SamplingOptions(size=sample.size), plan.config, has_negative=False)
         latents.append(sampler.sample(SamplerInputs(batch.noise, seeds, text, negative), params))
-    if path is None:
+    if not accelerator.is_main_process:
         return
     vae = plan.family.load_vae(sampler.device)  # freed on return
     seed_row = [cache.get_seed_variant(s.seed_path, s.size, None) for s in samples if s.seed_path]

@@ -5,8 +5,8 @@ from tests.support.synthetic_data import create_benchmark
 from tests.trainer.helpers import SHORT_RUN_FLAGS, create_plan
 from trainer.__main__ import main
 from trainer.checkpointing import RunDirectory
+from trainer.loop import TrainingLoop
 from trainer.process_state import isolate_process_state
-from trainer.train import build_loop
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def create_loop(benchmark_directory, flux_directory, directory):
 
     def create(recipe_name="default", data=benchmark_directory, model=flux_directory, **overrides):
         plan = create_plan(data, model, recipe_name, **overrides)
-        return build_loop(plan, RunDirectory(directory))
+        return TrainingLoop(plan, RunDirectory(directory))
 
     with isolate_process_state():
         yield create

@@ -50,10 +50,11 @@ class ImageVariant(NamedTuple):
 
 
 class EncodingCache:
-    def __init__(self, plan: TrainingPlan, dtype: torch.dtype, directory: Path) -> None:
-        self.plan, self.dtype, self.directory, config = plan, dtype, directory, plan.config
+    def __init__(self, plan: TrainingPlan, directory: Path) -> None:
+        self.plan, self.dtype, self.directory = plan, plan.base_dtype, directory
+        config = plan.config
         encoder_ids = [_identify_encoder(source) for source in plan.family.encoder_sources]
-        encoder_key = _CACHE_VERSION, encoder_ids, str(dtype)
+        encoder_key = _CACHE_VERSION, encoder_ids, str(self.dtype)
         latent_key = hash_values(encoder_key, config.backdrop, plan.uses_mixed_precision)
         text_key = hash_values(encoder_key, (config.text_length, config.lowercase, config.folding))
         self.latents = TensorCache(self.directory / "latents" / latent_key)
@@ -62,6 +63,7 @@ class EncodingCache:
         # Hashing, and parsing an instruction, take longer than reading the tensors.
         self.get_key = functools.lru_cache(_MAX_CACHED_KEYS)(self._compute_key)
         self._get_text_keys = functools.lru_cache(_MAX_CACHED_KEYS)(self._compute_text_keys)
+        self._missing = self._find_missing_encodings()
 
     def get_seed_variant(self, path: str, size: Size, view_index: int | None) -> ImageVariant:
         """`size` is the target's. A `view_index` of None is never augmented."""
@@ -109,17 +111,9 @@ class EncodingCache:
         pooled = torch.cat([text.pooled for text in texts])
         return {"tokens": torch.std_mean(tokens, dim=0), "pooled": torch.std_mean(pooled, dim=0)}
 
-    def check_capacity(self) -> None:
-        """Raise unless the directory can store the encodings that it lacks."""
-        if byte_count := self._estimate_bytes(*self._list_missing()):
-            check_output_directory(self.directory)
-            remedy = "Set --cache to a larger disk, or pass --no-cache-text."
-            check_disk_space(self.directory, byte_count, remedy)
-
     def encode_missing(self, accelerator: Accelerator) -> None:
         """Encode the uncached images and instructions on all processes, then free the encoders."""
-        variants, instructions = self._list_missing()
-        byte_count = self._estimate_bytes(variants, instructions)
+        variants, instructions, byte_count = self._missing
         accelerator.print(
             f"To encode: {len(variants):,} images and {len(instructions):,} instructions, "
             f"which take {format_byte_count(byte_count)} in {self.directory}"
@@ -141,10 +135,19 @@ class EncodingCache:
         digest = hash_values(format_prompt(instruction, self.plan.config))
         return [f"{digest}.{name}" for name in ("tokens", "log_counts", "pooled")]
 
-    def _list_missing(self) -> tuple[list[ImageVariant], list[str]]:
+    def _find_missing_encodings(self) -> tuple[list[ImageVariant], list[str], int]:
+        """Return the uncached images and instructions, and their bytes. Raise unless they fit."""
+        plan, family = self.plan, self.plan.family
         variants = [v for key, v in self._index_variants().items() if key not in self.latents]
-        texts = list(self.plan.token_counts) if self.plan.recipe.cache_text else []
-        return variants, [text for text in texts if self._get_text_keys(text)[0] not in self.texts]
+        texts = list(plan.token_counts) if plan.recipe.cache_text else []
+        texts = [text for text in texts if self._get_text_keys(text)[0] not in self.texts]
+        latent_values = sum(math.prod(family.spec.get_latent_shape(v.size)) for v in variants)
+        text_vectors = sum(plan.get_folded_length(text) + 1 for text in texts)
+        if byte_count := (latent_values + text_vectors * family.text_width) * self.dtype.itemsize:
+            check_output_directory(self.directory)
+            remedy = "Set --cache to a larger disk, or pass --no-cache-text."
+            check_disk_space(self.directory, byte_count, remedy)
+        return variants, texts, byte_count
 
     def _create_rng(self, path: str, view_index: int) -> np.random.Generator:
         return np.random.default_rng([int(self.plan.dataset.get_digest(path), 16), view_index])
@@ -165,12 +168,6 @@ class EncodingCache:
             if plan.uses_seeds:
                 variants.add(self.get_seed_variant(pair.seed, plan.get_size(pair), None))
         return dict(sorted((self.get_key(variant), variant) for variant in variants))
-
-    def _estimate_bytes(self, variants: list[ImageVariant], instructions: list[str]) -> int:
-        family = self.plan.family
-        latent_values = sum(math.prod(family.spec.get_latent_shape(v.size)) for v in variants)
-        text_vectors = sum(self.plan.get_folded_length(text) + 1 for text in instructions)
-        return (latent_values + text_vectors * family.text_width) * self.dtype.itemsize
 
     def _encode_images(self, variants: list[ImageVariant], accelerator: Accelerator) -> None:
         vae = self.plan.family.load_vae(accelerator.device, self.plan.uses_mixed_precision)
@@ -197,17 +194,14 @@ class EncodingCache:
         return encoder
 
 
-def open_cache(plan: TrainingPlan, dtype: torch.dtype, fallback_directory: Path) -> EncodingCache:
+def open_cache(plan: TrainingPlan, fallback_directory: Path) -> EncodingCache:
     """Use `fallback_directory` if the default cache directory is full or read-only."""
-    cache = EncodingCache(plan, dtype, Path(plan.recipe.cache or get_cache_directory()))
     try:
-        cache.check_capacity()
+        return EncodingCache(plan, Path(plan.recipe.cache or get_cache_directory()))
     except StyleFlowError:
         if plan.recipe.cache:
             raise
-        cache = EncodingCache(plan, dtype, fallback_directory)
-        cache.check_capacity()
-    return cache
+        return EncodingCache(plan, fallback_directory)
 
 
 def _shard_items[T](items: list[T], label: str, accelerator: Accelerator) -> Iterator[list[T]]:

@@ -54,26 +54,18 @@ class Collator:
                 token_weights = _sample_token_weights(rates, recipe.random_seed * 2**20 + step)
         seeds = []
         if self.plan.uses_seeds:
-            seeds.append(_crop_latents(self._load_seeds(samples), offset))
+            seeds.append(_crop_latents(torch.cat(list(map(self._load_seed, samples))), offset))
         conditioning = Conditioning(text, seeds, recipe.guidance, offset, token_weights)
         targets, noise = _crop_latents(targets, offset), _crop_latents(noise, offset)
         return Batch(targets, noise, sigmas, conditioning)
 
-    def _load_seeds(self, samples: list[Sample]) -> Tensor:
-        shape = self.plan.family.spec.get_latent_shape(
-            self.plan.config.get_seed_size(samples[0].size)
-        )
-        latents = torch.zeros(len(samples), *shape)  # a dropped seed stays zero
-        variants = {
-            index: self.cache.get_seed_variant(
-                sample.seed_path, sample.size, sample.seed_view_index
-            )
-            for index, sample in enumerate(samples)
-            if sample.seed_path
-        }
-        if variants:
-            latents[list(variants)] = self.cache.load_latents(list(variants.values()))
-        return latents
+    def _load_seed(self, sample: Sample) -> Tensor:
+        """Return [1, C, H, W]. A dropped seed is zero."""
+        if sample.seed_path is None:
+            size = self.plan.config.get_seed_size(sample.size)
+            return torch.zeros(1, *self.plan.family.spec.get_latent_shape(size))
+        variant = self.cache.get_seed_variant(sample.seed_path, sample.size, sample.seed_view_index)
+        return self.cache.load_latents([variant])
 
     def _augment_text(
         self, text: TextEmbeddings, samples: list[Sample], lengths: list[int]

@@ -86,15 +86,6 @@ def _read_source_cells(pair: Pair, digest: str, uses_vlm: bool) -> EnrichedPair:
     return EnrichedPair(pair, digest, cells, extra_cells, cells | {"doubt": review_reason})
 
 
-def _describe_targets(client: VlmClient, pairs: list[EnrichedPair]) -> None:
-    targets: dict[str, Pair] = {}  # target digest -> its first pair
-    for enriched in pairs:
-        targets.setdefault(enriched.target_digest, enriched.pair)
-    descriptions = _query_targets(client, targets)
-    for enriched in pairs:
-        enriched.generated_cells = descriptions[enriched.target_digest]
-
-
 def _print_summary(pairs: list[EnrichedPair], review: dict[str, Cells], directory: Path) -> None:
     described_digests = {
         enriched.target_digest
@@ -115,18 +106,19 @@ def _print_summary(pairs: list[EnrichedPair], review: dict[str, Cells], director
     )
 
 
-def _query_targets(client: VlmClient, targets: dict[str, Pair]) -> dict[str, Cells]:
+def _describe_targets(client: VlmClient, pairs: list[EnrichedPair]) -> None:
+    paths = {enriched.target_digest: enriched.pair.target for enriched in pairs}
     descriptions = {}
-    for digest, pair in targets.items():
+    for digest, path in paths.items():
         with contextlib.suppress(CacheMiss):
-            descriptions[digest] = describe_target(client, pair.target, digest)
-    missing = [digest for digest in targets if digest not in descriptions]
+            descriptions[digest] = describe_target(client, path, digest)
+    missing = [digest for digest in paths if digest not in descriptions]
     print(f"{len(descriptions):,} targets are cached.", end=" ")
     print(f"Sending {len(missing):,} images to {client.hostname}.")
     client.allow_requests = True
     pool = ThreadPoolExecutor(client.service.workers)
     try:
-        digests = {pool.submit(describe_target, client, targets[d].target, d): d for d in missing}
+        digests = {pool.submit(describe_target, client, paths[d], d): d for d in missing}
         with tqdm(as_completed(digests), "Describing", len(digests), disable=None) as bar:
             for future in bar:
                 descriptions[digests[future]] = future.result()
@@ -135,4 +127,5 @@ def _query_targets(client: VlmClient, targets: dict[str, Pair]) -> dict[str, Cel
         client.allow_requests = False
         pool.shutdown(cancel_futures=True)
     print(f"Used {client.token_count:,} tokens.")
-    return descriptions
+    for enriched in pairs:
+        enriched.generated_cells = descriptions[enriched.target_digest]

@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from styleflow.config.options import SamplingOptions, resolve_options
-from styleflow.models.text_embeddings import TextEmbeddings, stack_embeddings
+from styleflow.models.text_embeddings import stack_embeddings
 from styleflow.sampling.flow import get_schedule, sample_euler
 from styleflow.sampling.sampler import Sampler, SamplerInputs
 
+from ..data.cache import EncodingCache
 from ..data.collate import Batch
 from ..model import get_trainable_parameters
 from ..plan import TrainingPlan
@@ -26,20 +27,15 @@ from .flow_matching import take_root
 
 class DistillationObjective:
     def __init__(
-        self,
-        plan: TrainingPlan,
-        transformer: nn.Module,
-        negative: TextEmbeddings,
-        device: torch.device,
-        dtype: torch.dtype,
+        self, plan: TrainingPlan, transformer: nn.Module, cache: EncodingCache, device: torch.device
     ) -> None:
         """The teacher is `transformer` with its current trainable weights; the base is shared."""
         assert plan.initial_adapter
-        self._plan, self._negative = plan, negative
+        self._plan, self._negative = plan, cache.load_texts([""])[0]
         self._teacher_config = plan.family.resolve_config(plan.initial_adapter.config)
         weights = {k: p.detach().clone() for k, p in get_trainable_parameters(transformer).items()}
         teacher = functools.partial(_call_with_weights, transformer, weights)
-        self._teacher = Sampler(plan.family, teacher, device, dtype)
+        self._teacher = Sampler(plan.family, teacher, device, plan.base_dtype)
 
     def compute_loss(self, model: Callable, batch: Batch) -> Tensor:
         """The RMS error of each step's velocity, averaged over the steps, [B]."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from styleflow.models.base import ModelFamily
 from styleflow.sampling.flow import add_noise
 
 from ..data.collate import Batch
+from ..plan import TrainingPlan
 from .perceptual import LatentPerceptualLoss
 
 _SQRT_EPSILON = 1e-4  # the gradient of sqrt is infinite at 0
@@ -16,22 +16,21 @@ _SQRT_EPSILON = 1e-4  # the gradient of sqrt is infinite at 0
 
 @dataclass(frozen=True)
 class FlowMatchingObjective:
-    family: ModelFamily
+    plan: TrainingPlan
     device: torch.device
-    dtype: torch.dtype
     root_loss: bool = False
     perceptual_weight: float = 0.0
     perceptual_loss: LatentPerceptualLoss | None = None
 
     def compute_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """The velocity's mean squared error plus the weighted perceptual distance, [B]."""
-        sigmas = batch.sigmas.view(-1, 1, 1, 1)
-        noisy = add_noise(batch.targets, batch.noise, sigmas).to(self.device, self.dtype)
-        velocity = self.family.predict_velocity(model, noisy, batch.sigmas, batch.conditioning)
+        family, sigmas = self.plan.family, batch.sigmas.view(-1, 1, 1, 1)
+        noisy = add_noise(batch.targets, batch.noise, sigmas).to(self.device, self.plan.base_dtype)
+        velocity = family.predict_velocity(model, noisy, batch.sigmas, batch.conditioning)
         errors, kept_fraction = (batch.noise - batch.targets).to(self.device) - velocity, 1.0
         if (token_weights := batch.conditioning.token_weights) is not None:
             # Tokens that `backdrop_tokens` dropped have no prediction, so they add no error.
-            patch = torch.ones(self.family.spec.patch_size, self.family.spec.patch_size)
+            patch = torch.ones(family.spec.patch_size, family.spec.patch_size)
             mask = torch.kron(token_weights.sign(), patch)
             errors, kept_fraction = errors * mask.to(self.device), float(mask.mean())
         loss = self._apply_root(errors.square().mean(dim=(1, 2, 3)) / kept_fraction)

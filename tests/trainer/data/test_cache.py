@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-import torch
 from accelerate import Accelerator
 
 from styleflow import StyleFlowError
@@ -43,7 +42,7 @@ def test_changed_setting_encodes_again_only_what_it_affects(
         accelerator = Accelerator(cpu=True)
         for overrides, image_count, text_count in cases:
             plan = create_plan(three_pairs, flux_directory, **overrides)
-            EncodingCache(plan, torch.float32, directory / "cache").encode_missing(accelerator)
+            EncodingCache(plan, directory / "cache").encode_missing(accelerator)
             expected = f"To encode: {image_count} images and {text_count} instructions"
             assert expected in capsys.readouterr().out, overrides
 
@@ -52,15 +51,15 @@ def test_unusable_default_cache_is_replaced_but_an_explicit_one_is_an_error(
     three_pairs, flux_directory, directory, monkeypatch
 ):
     plan = create_plan(three_pairs, flux_directory)
-    assert open_cache(plan, torch.float32, directory).directory == get_cache_directory()
+    assert open_cache(plan, directory).directory == get_cache_directory()
 
     (directory / "file").touch()
     unusable_path = str(directory / "file" / "cache")
     monkeypatch.setenv("STYLEFLOW_CACHE", unusable_path)
-    assert open_cache(plan, torch.float32, directory).directory == directory
+    assert open_cache(plan, directory).directory == directory
     plan = create_plan(three_pairs, flux_directory, cache=unusable_path)
     with pytest.raises(StyleFlowError, match="file is a file"):
-        open_cache(plan, torch.float32, directory)
+        open_cache(plan, directory)
 
 
 @pytest.mark.parametrize(("is_transparent", "image_count"), [(False, 2), (True, 3)])
@@ -79,6 +78,6 @@ def test_opaque_image_in_both_roles_is_encoded_once(
     write_table(directory / "pairs.csv", rows)
     plan = create_plan(directory / "pairs.csv", flux_directory)
     with isolate_process_state():
-        cache = EncodingCache(plan, torch.float32, directory / "cache")
+        cache = EncodingCache(plan, directory / "cache")
         cache.encode_missing(Accelerator(cpu=True))
     assert f"To encode: {image_count} images" in capsys.readouterr().out
