@@ -1,7 +1,6 @@
 """End-to-end runs of `python -m evaluation`."""
 
 import shutil
-import subprocess
 from collections import Counter
 from unittest.mock import create_autospec
 
@@ -13,15 +12,12 @@ from evaluation.metrics.backbones import LpipsNetwork
 from styleflow import StyleFlowError
 from styleflow.models.siglip import SiglipEncoder
 from tests.evaluation.helpers import create_test_rows, read_summary
-from tests.support.paths import REPOSITORY_ROOT
 from tests.support.processes import (
-    build_command,
-    get_single_thread_env,
-    launch_two_processes,
     to_argv,
     wait_until,
 )
 from tests.support.synthetic_data import read_table, write_table
+from tests.support.workers import run_two_workers, start_worker, wait_for_exit
 
 
 def read_metrics(run_directory):
@@ -93,14 +89,13 @@ def test_report_is_self_contained_and_escapes_text(oracle_run, baseline_run, bro
 
 
 def test_killed_run_resumed_on_two_processes_matches_baseline(arguments, baseline_run, directory):
-    command = build_command("evaluation", *arguments, "-o", directory)
-    with subprocess.Popen(command, cwd=REPOSITORY_ROOT, env=get_single_thread_env()) as process:
-        try:
-            wait_until(lambda: len(list(directory.glob("*/*/*/*.jpg"))) > 5)
-        finally:
-            process.kill()
-    result = launch_two_processes("evaluation", *arguments, "-o", directory)
-    assert result.returncode == 0, result.stderr
+    worker = start_worker("evaluation", *arguments, "-o", directory)
+    try:
+        wait_until(lambda: len(list(directory.glob("*/*/*/*.jpg"))) > 5)
+    finally:
+        worker.kill()
+    assert wait_for_exit(worker)
+    run_two_workers("evaluation", *arguments, "-o", directory)
     assert read_metrics(directory) == pytest.approx(read_metrics(baseline_run), rel=1e-3, abs=1e-3)
 
 

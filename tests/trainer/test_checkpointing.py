@@ -2,9 +2,6 @@ import errno
 import json
 import os
 import shutil
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,17 +10,17 @@ from styleflow import StyleFlowError
 from styleflow.adapter.serialization import MINI_PATH, load_adapter, save_adapter
 from styleflow.data import splits
 from styleflow.models import registry
-from tests.support.paths import REPOSITORY_ROOT
-from tests.support.processes import build_command, to_argv, wait_until
+from tests.support.processes import to_argv, wait_until
 from tests.support.synthetic_data import create_garment_image, create_pair_rows, write_table
+from tests.support.workers import start_worker, wait_for_exit
 from tests.trainer.helpers import SHORT_RUN_FLAGS, assert_identical, load_weights, read_log
 from trainer.__main__ import main
 from trainer.losses.flow_matching import FlowMatchingObjective
 
 # Kills its own process, with no cleanup, while it writes the state of its second checkpoint.
 KILL_DURING_SAVE_SCRIPT = """
-import os, signal, sys
-from trainer import __main__, checkpointing
+import os, signal
+from trainer import checkpointing
 write_bytes, paths = checkpointing.write_bytes, []
 def write_or_kill(path, content):
     paths.append(path)
@@ -32,15 +29,14 @@ def write_or_kill(path, content):
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
     write_bytes(path, content)
 checkpointing.write_bytes = write_or_kill
-__main__.main(sys.argv[1:])
 """
 
 
 def test_run_killed_during_a_save_resumes_to_the_baseline(
     train_arguments, baseline_run, benchmark_directory, directory
 ):
-    command = [sys.executable, "-c", KILL_DURING_SAVE_SCRIPT, *train_arguments, "-o", directory]
-    assert subprocess.run(command, cwd=REPOSITORY_ROOT).returncode != 0
+    arguments = "trainer", *train_arguments, "-o", directory
+    assert wait_for_exit(start_worker(*arguments, setup_script=KILL_DURING_SAVE_SCRIPT))
     assert (directory / "checkpoints" / "partial").is_dir()
     assert not (directory / "styleflow.safetensors").exists()
     main(to_argv(benchmark_directory, "-o", directory, "--resume"))
@@ -51,14 +47,13 @@ def test_run_killed_during_a_save_resumes_to_the_baseline(
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot catch SIGTERM")
 def test_sigterm_saves_a_checkpoint_before_exiting(train_arguments, directory):
     arguments = to_argv(*train_arguments, "-o", directory)
-    command = build_command("trainer", *arguments, "--steps", 10**5, "--save-every", 10**5)
-    process = subprocess.Popen(command, cwd=REPOSITORY_ROOT)
+    process = start_worker("trainer", *arguments, "--steps", 10**5, "--save-every", 10**5)
     try:
-        wait_until((directory / "log.jsonl").exists)
+        wait_until(lambda: (directory / "log.jsonl").exists() or not process.is_alive())
         with pytest.raises(StyleFlowError, match="in use by another process"):
             main([*arguments, "--resume"])
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(60) == 130
+        process.terminate()
+        assert wait_for_exit(process) == 130
     finally:
         process.kill()
     [checkpoint] = (directory / "checkpoints").iterdir()
@@ -106,6 +101,17 @@ def test_finished_run_without_checkpoints_does_not_restart(
     run_directory = shutil.copytree(baseline_run, directory / "run", ignore=ignore_checkpoints)
     with pytest.raises(StyleFlowError, match="has no checkpoint to resume from"):
         main(to_argv(*train_arguments, "-o", run_directory, "--resume", "--steps", 8))
+
+
+def test_resume_drops_a_log_entry_that_a_full_disk_truncated(
+    train_arguments, baseline_run, directory
+):
+    run_directory = shutil.copytree(baseline_run, directory / "run")
+    lines = (run_directory / "log.jsonl").read_bytes().splitlines(keepends=True)
+    lines[2] = lines[2][:20]
+    (run_directory / "log.jsonl").write_bytes(b"".join(lines))
+    main(to_argv(*train_arguments, "-o", run_directory, "--resume"))
+    assert [entry["step"] for entry in read_log(run_directory)] == [1, 2, 4, 5, 6]
 
 
 def test_resume_does_not_replace_an_edited_model_card(train_arguments, baseline_run, directory):

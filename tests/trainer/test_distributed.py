@@ -6,6 +6,7 @@ import torch
 
 from styleflow import StyleFlowError
 from tests.support.processes import launch_two_processes, to_argv
+from tests.support.workers import run_two_workers
 from tests.trainer.helpers import load_weights, read_log
 from trainer.__main__ import main
 from trainer.recipe import RECIPE_DIRECTORY
@@ -32,9 +33,8 @@ def revert_run(run_directory, step):
 
 
 def test_ddp_on_two_processes_matches_one_process(train_arguments, baseline_run, directory):
-    result = launch_two_processes("trainer", *train_arguments, "-o", directory, "--micro-batch", 3)
-    assert result.returncode == 0, result.stderr
-    assert "on 2 x cpu." in result.stdout
+    stdout = run_two_workers("trainer", *train_arguments, "-o", directory, "--micro-batch", 3)
+    assert "on 2 x cpu." in stdout
     assert_runs_match(directory, baseline_run)
 
 

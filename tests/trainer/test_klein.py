@@ -8,8 +8,9 @@ from PIL import Image
 
 from styleflow import StyleFlowError
 from styleflow.text.instructions import format_prompt
-from tests.support.processes import launch_two_processes, to_argv
+from tests.support.processes import to_argv
 from tests.support.small_klein import TRAIN_FLAGS
+from tests.support.workers import run_two_workers
 from tests.trainer.helpers import (
     assert_gradients_match,
     assert_identical,
@@ -101,8 +102,7 @@ def test_run_has_previews_and_resumes_exactly(klein_run, benchmark_directory, di
 
 def test_ddp_matches_one_process(klein_run, klein_base_directory, benchmark_directory, directory):
     flags = ["--model", klein_base_directory, *TRAIN_FLAGS, "--preview-every", 0, "-o", directory]
-    result = launch_two_processes("trainer", benchmark_directory, *flags)
-    assert result.returncode == 0, result.stderr
+    assert "on 2 x cpu." in run_two_workers("trainer", benchmark_directory, *flags)
     torch.testing.assert_close(load_weights(directory), load_weights(klein_run), atol=1e-3, rtol=0)
 
 

@@ -39,12 +39,15 @@ def test_fine_tuning_mini_starts_from_the_packaged_adapter(three_pairs, director
     torch.testing.assert_close(actual.seed_columns, expected.seed_columns)
 
 
-def test_full_training_starts_from_the_images_of_the_packaged_model(three_pairs, directory):
+def test_full_training_starts_from_the_images_of_the_packaged_model(
+    three_pairs, mini_pipeline, directory
+):
     flags = "--model mini --recipe mini --train full --steps 1 --learning-rate 1e-9".split()
-    main(to_argv(three_pairs, "-o", directory / "run", *flags, "--batch-size", 2))
+    main(to_argv(three_pairs, "-o", directory / "run", *flags, "--batch-size", 1))
     path = directory / "run" / "styleflow.safetensors"
     assert not load_adapter(path).lora
     actual, expected = (
-        StyleFlow.load(model).generate(SEED_PATH, "a matching skirt") for model in (path, "mini")
+        pipeline.generate(SEED_PATH, "a matching skirt", steps=2)
+        for pipeline in (StyleFlow.load(path, device="cpu"), mini_pipeline)
     )
     assert max_pixel_diff(actual, expected) <= 4  # the merged weights are rounded to fp16
