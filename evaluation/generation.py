@@ -3,7 +3,7 @@
 import contextlib
 import gc
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import batched
 from pathlib import Path
@@ -27,7 +27,7 @@ from styleflow.storage.outputs import check_outputs
 from .conditions import Condition
 from .config import EvaluationConfig
 from .results import OUTPUT_KIND
-from .splits import EvaluationPlan, EvaluationSplit
+from .splits import EvaluationSplit
 
 
 @dataclass
@@ -35,26 +35,27 @@ class Batch:
     split: EvaluationSplit
     condition: Condition
     index: int  # among the batches of this split and condition
-    pairs: Sequence[Pair]
-
-    def get_paths(self, root: Path) -> list[Path]:
-        return [self.split.get_image_path(root, self.condition, pair) for pair in self.pairs]
+    pairs: dict[Path, Pair]  # by the path of the generated image
 
 
-def generate_missing_images(config: EvaluationConfig, plan: EvaluationPlan) -> dict[str, object]:
+def generate_missing_images(
+    config: EvaluationConfig, splits: list[EvaluationSplit]
+) -> dict[str, object]:
     """Generate this process's incomplete batches. Return the settings that determine the images."""
     settings, state = _get_generator_settings(config), PartialState(cpu=not has_gpu())
-    batches: list[Batch] = []
-    for split, conditions in plan:
-        for condition in conditions:
+    batches = []
+    for split in splits:
+        for condition in split.conditions:
             _record_settings(config, split, condition, settings)
-            batches += list_batches(split, condition, config.batch_size)
+            # Batches depend on neither the process count nor existing files, so nor do images.
+            chunks = batched(split.get_items(condition), config.batch_size, strict=False)
+            for index, chunk in enumerate(chunks):
+                pairs = {split.get_image_path(config.output, condition, p): p for p in chunk}
+                batches.append(Batch(split, condition, index, pairs))
     # Consecutive batches then have the same seeds, whose latents the pipeline caches.
     batches.sort(key=lambda batch: (batch.split.dataset, batch.index))
     shard = [batch for batch in batches if batch.index % state.num_processes == state.process_index]
-    pending = [
-        batch for batch in shard if not all(map(Path.exists, batch.get_paths(config.output)))
-    ]
+    pending = [batch for batch in shard if not all(map(Path.exists, batch.pairs))]
     model_args = replace(config.model_args, device=config.model_args.device or str(state.device))
     total = sum(len(batch.pairs) for batch in pending)
     with tqdm(desc="Generating", total=total, disable=not (total and state.is_main_process)) as bar:
@@ -67,67 +68,52 @@ def generate_missing_images(config: EvaluationConfig, plan: EvaluationPlan) -> d
     return settings
 
 
-def list_batches(split: EvaluationSplit, condition: Condition, batch_size: int) -> Iterator[Batch]:
-    """Batches depend on neither the process count nor existing files, so images do not either."""
-    for index, pairs in enumerate(batched(split.get_items(condition), batch_size, strict=False)):
-        yield Batch(split, condition, index, pairs)
-
-
-def create_requests(
-    pipeline: StyleFlow, config: EvaluationConfig, batch: Batch
-) -> list[GenerationRequest]:
-    split, condition, requests = batch.split, batch.condition, []
-    sizes, supports_any_size = (
-        pipeline.config.sizes,
-        pipeline.generator.family.spec.supports_any_size,
-    )
-    for pair in batch.pairs:
-        size = config.sampling.size or split.data.select_size(pair, sizes, supports_any_size)
-        seed_sizes = size, config.sampling.reference_size
-        match condition.kind:
-            case "blank":
-                seed = pipeline.prepare(Image.new("RGB", size, "white"), None, *seed_sizes)
-            case "vae":  # the target takes the seed's role: it is encoded and decoded
-                target = load_garment_image(pair.target)
-                seed = resize_and_pad(target, size, pipeline.config.backdrop)
-            case "shuffled":
-                seed = pipeline.prepare(split.shuffled_seeds[pair.id], None, *seed_sizes)
-            case _:
-                seed = pipeline.prepare(pair.seed, None, *seed_sizes)
-        # The index is within the whole split, so a blank instruction changes no other item's noise.
-        batch_offset = split.index_by_id[pair.id] % config.batch_size
-        noise_key = batch_offset if config.scoring.protocol == "authors" else pair.id
-        digest = hash_values(config.noise_seed, condition.sample_index, noise_key)
-        noise_seed = int(digest[:15], 16)  # 60 bits
-        instruction = condition.get_instruction(pair)
-        requests.append(GenerationRequest(seed, instruction, noise_seed, size=size))
-    return requests
+def _create_request(
+    pipeline: StyleFlow, config: EvaluationConfig, batch: Batch, pair: Pair
+) -> GenerationRequest:
+    split, condition, spec = batch.split, batch.condition, pipeline.generator.family.spec
+    trained_size = split.data.select_size(pair, pipeline.config.sizes, spec.supports_any_size)
+    size = config.sampling.size or trained_size
+    seed_sizes = size, config.sampling.reference_size
+    match condition.kind:
+        case "blank":
+            seed = pipeline.prepare(Image.new("RGB", size, "white"), None, *seed_sizes)
+        case "vae":  # the target takes the seed's role: it is encoded and decoded
+            seed = resize_and_pad(load_garment_image(pair.target), size, pipeline.config.backdrop)
+        case "shuffled":
+            seed = pipeline.prepare(split.shuffled_seeds[pair.id], None, *seed_sizes)
+        case _:
+            seed = pipeline.prepare(pair.seed, None, *seed_sizes)
+    # The index is within the whole split, so a blank instruction changes no other item's noise.
+    batch_offset = split.index_by_id[pair.id] % config.batch_size
+    noise_key = batch_offset if config.scoring.protocol == "authors" else pair.id
+    digest = hash_values(config.noise_seed, condition.sample_index, noise_key)
+    noise_seed = int(digest[:15], 16)  # 60 bits
+    return GenerationRequest(seed, condition.get_instruction(pair), noise_seed, size=size)
 
 
 def _generate_batches(
     pipeline: StyleFlow, config: EvaluationConfig, batches: list[Batch], progress_bar: tqdm
 ) -> None:
+    generator = pipeline.generator
     for batch in batches:  # validate all instructions before any generation
-        for pair in batch.pairs:
+        for pair in batch.pairs.values():
             try:
-                pipeline.generator.check_instruction(batch.condition.get_instruction(pair))
+                generator.check_instruction(batch.condition.get_instruction(pair))
             except StyleFlowError as error:
                 raise StyleFlowError(f"{pair.origin}: {error}") from None
     for batch in batches:
-        requests, paths = create_requests(pipeline, config, batch), batch.get_paths(config.output)
-        for size in {request.size for request in requests}:
-            indices = [index for index, request in enumerate(requests) if request.size == size]
-            group = [requests[index] for index in indices]
+        requests = {k: _create_request(pipeline, config, batch, p) for k, p in batch.pairs.items()}
+        for size in {request.size for request in requests.values()}:
+            paths = [path for path, request in requests.items() if request.size == size]
+            group = [requests[path] for path in paths]
             if batch.condition.kind == "vae":
-                latents = pipeline.generator.vae.encode([request.seed for request in group])
-                images = pipeline.generator.vae.decode(latents)
+                images = generator.vae.decode(generator.vae.encode([item.seed for item in group]))
             else:
-                images = list(
-                    pipeline.generator.generate_images(group, config.sampling, len(group))
-                )
-            for index, image in zip(indices, images, strict=True):
-                if not paths[index].exists():  # an incomplete batch is generated whole
-                    save_image(image, paths[index])
+                images = list(generator.generate_images(group, config.sampling, len(group)))
+            for path, image in zip(paths, images, strict=True):
+                if not path.exists():  # an incomplete batch is generated whole
+                    save_image(image, path)
         progress_bar.update(len(requests))
 
 
@@ -138,13 +124,12 @@ def _get_generator_settings(config: EvaluationConfig) -> dict[str, object]:
     if config.scoring.protocol == "authors":
         noise_policy = f"anew for each batch of {config.batch_size}"
     provenance = adapter.get_provenance(Path(family.name).name, args.strength)
-    options = config.sampling.model_dump(mode="json")
     return {
         **provenance,
         "components": args.components and Path(args.components).name,
         "noise_seed": config.noise_seed,
         "noise": noise_policy,
-        "options": options,
+        "options": config.sampling.model_dump(mode="json"),
     }
 
 

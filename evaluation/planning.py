@@ -9,11 +9,11 @@ from styleflow.data.training_targets import find_run_directory, load_training_ta
 
 from .conditions import list_conditions
 from .config import EvaluationConfig
-from .splits import EvaluationPlan, select_splits
-from .training_overlap import exclude_pairs, find_training_overlap
+from .splits import EvaluationSplit, select_splits
+from .training_overlap import exclude_training_overlap, find_training_overlap
 
 
-def create_plan(config: EvaluationConfig, is_main_process: bool) -> EvaluationPlan:
+def plan_splits(config: EvaluationConfig, is_main_process: bool) -> list[EvaluationSplit]:
     adapter_path = _find_adapter_file(config)
     run_directory = find_run_directory(adapter_path) if adapter_path else None
     saved_split = run_directory / SPLIT_FILENAME if run_directory else None
@@ -22,15 +22,15 @@ def create_plan(config: EvaluationConfig, is_main_process: bool) -> EvaluationPl
         print(data.format_report())
     adapter_targets = load_training_targets(adapter_path) if adapter_path else None
     extras = config.extras if config.generates_images else ()
-    plan = []
-    for split in select_splits(data, config.scoring.split):
+    splits = select_splits(data, config.scoring.split)
+    for split in splits:
         split.training_overlap = find_training_overlap(split, adapter_targets)
         split.is_training_unknown = bool(adapter_path) and adapter_targets is None
         if config.scoring.protocol != "authors":  # the published rows are of the unmodified splits
-            split = exclude_pairs(split, split.training_overlap)
+            exclude_training_overlap(split)
         item_counts = split.count_items_by_level(config.levels)
-        plan.append((split, list_conditions(item_counts, config.ablation_levels or (), extras)))
-    return plan
+        split.conditions = list_conditions(item_counts, config.ablation_levels or (), extras)
+    return splits
 
 
 def _find_adapter_file(config: EvaluationConfig) -> Path | None:

@@ -31,8 +31,9 @@ class StoredRun:
     instructions: dict[tuple[str, str], list[str]]  # by dataset and condition label
 
 
-def list_result_files(directory: Path) -> list[Path]:
-    return [directory / name for name in (RESULTS_FILE, ITEMS_FILE, PAIRS_FILE, REPORT_FILE)]
+def list_result_files(*directories: Path) -> list[Path]:
+    names = RESULTS_FILE, ITEMS_FILE, PAIRS_FILE, REPORT_FILE
+    return [directory / name for directory in directories for name in names]
 
 
 def save_results(directory: Path, results: Results, scored_splits: ScoredSplits) -> None:

@@ -1,6 +1,6 @@
 """Score one split under each of its conditions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,7 +37,8 @@ class ConditionScores:
     nearest_products: list[list[str]] = field(default_factory=list)  # paths, for each item
 
 
-ScoredSplits = list[tuple[EvaluationSplit, dict[Condition, ConditionScores]]]
+ScoresByCondition = dict[Condition, ConditionScores]
+ScoredSplits = list[tuple[EvaluationSplit, ScoresByCondition]]
 
 
 class SplitScorer:
@@ -62,9 +63,8 @@ class SplitScorer:
         siglip = self.backbones.siglip  # the head reads only the embeddings that it was trained on
         self.head = head if siglip and siglip.model_id == SIGLIP_MODEL_ID else None
 
-    def score_conditions(
-        self, root: Path, conditions: Sequence[Condition]
-    ) -> tuple[DatasetSummary, dict[Condition, ConditionScores]]:
+    def score_conditions(self, root: Path) -> tuple[DatasetSummary, ScoresByCondition]:
+        conditions = self.split.conditions
         images = {condition: self.split.find_images(root, condition) for condition in conditions}
         plain_paths = [path for key in conditions if key.kind == "plain" for path in images[key]]
         samples = {key: images.pop(key) for key in conditions if key.kind == "noise"}
@@ -83,7 +83,7 @@ class SplitScorer:
                 {"id": pair.id, "origin": f"{Path(pair.source).name}, row {pair.row}"}
                 for pair in self.split.training_overlap
             ],
-            notes=self._list_caveats(scores) + self.split.describe_omissions(conditions),
+            notes=self._list_caveats(scores) + self.split.describe_omissions(),
             verdict=compare_baselines({key: row.item_scores for key, row in scores.items()}),
             rows={key.label: self._summarize_scores(key, row) for key, row in scores.items()},
             diversity=self._compute_diversity(samples),
@@ -188,7 +188,7 @@ class SplitScorer:
         level, estimate = next(iter(samples)).level, bootstrap_mean(distances.double().numpy())
         return {"level": level, "items": len(embeddings), "draws": len(samples), **estimate}
 
-    def _list_caveats(self, scores: dict[Condition, ConditionScores]) -> list[str]:
+    def _list_caveats(self, scores: ScoresByCondition) -> list[str]:
         notes = [
             f"The cut-off of {cutoff} reaches the catalogue's size ({len(self.products)}), "
             f"so Recall@{cutoff} is 1 for any method."

@@ -27,6 +27,7 @@ class EvaluationSplit:
     name: str
     items: list[Pair]  # unique by id and sorted by id, so that row order has no effect
     data: PairDataset
+    conditions: list[Condition] = field(default_factory=list)
     training_overlap: list[Pair] = field(default_factory=list)  # their targets were trained on
     is_training_unknown: bool = False  # the adapter has no record of its training targets
 
@@ -77,7 +78,7 @@ class EvaluationSplit:
             )
         return {level: counts[level] for level in DETAIL_LEVELS if level in (requested or counts)}
 
-    def describe_omissions(self, conditions: Sequence[Condition]) -> list[str]:
+    def describe_omissions(self) -> list[str]:
         """Name the pairs that are missing from every score, or from some."""
         notes = []
         skipped = [(pair.dataset, pair.split) for pair, _ in self.data.skipped]
@@ -92,7 +93,7 @@ class EvaluationSplit:
                 "The adapter has no record of its training targets, so the items were checked "
                 "only against the train split of this data."
             )
-        for condition in conditions:
+        for condition in self.conditions:
             blank = [pair for pair in self.items if not condition.includes_pair(pair)]
             if blank and condition.kind == "plain":
                 description = describe_pairs(blank, f"with no {condition.level} instruction")
@@ -114,9 +115,6 @@ class EvaluationSplit:
             different = (seed for seed in later if self.data.get_digest(seed) != digest)
             seeds[pair.id] = next(different, pair.seed)
         return seeds
-
-
-EvaluationPlan = list[tuple[EvaluationSplit, list[Condition]]]
 
 
 def select_splits(data: PairDataset, split_name: str) -> list[EvaluationSplit]:

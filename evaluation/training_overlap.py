@@ -1,7 +1,5 @@
 """Find the held-out pairs whose targets were trained on, exactly or as a re-encoded copy."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from styleflow.data.pair import Pair
@@ -27,8 +25,8 @@ def find_training_overlap(
     return [pair for pair in split.items if pair.target in matches]
 
 
-def exclude_pairs(split: EvaluationSplit, overlap: Iterable[Pair]) -> EvaluationSplit:
-    excluded_ids = {pair.id for pair in overlap}
+def exclude_training_overlap(split: EvaluationSplit) -> None:
+    excluded_ids = {pair.id for pair in split.training_overlap}
     items = [pair for pair in split.items if pair.id not in excluded_ids]
     if not items:
         raise StyleFlowError(
@@ -36,7 +34,7 @@ def exclude_pairs(split: EvaluationSplit, overlap: Iterable[Pair]) -> Evaluation
             f"{describe_pairs(split.items, 'with a training target')}, so no score would be "
             "valid. Pass pairs whose targets were held out, or the training run's directory."
         )
-    return replace(split, items=items)
+    split.items = items
 
 
 def read_overlap_ids(directory: Path, dataset: str) -> set[str]:

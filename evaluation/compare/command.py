@@ -36,22 +36,13 @@ def main(arguments: list[str]) -> None:
     with require_extra("evaluation"):
         runs = [load_results(directory) for directory in config.runs]
         if config.output:
-            numbers = range(1, len(runs) + 1) if config.shared else ()
-            shared_directories = [config.output / f"shared-{number}" for number in numbers]
-            _check_output_files(config, config.output, shared_directories)
+            indices = range(len(runs)) if config.shared else ()
+            shared_directories = [config.output / f"shared-{index + 1}" for index in indices]
+            outputs = list_table_files(config.output) + list_result_files(*shared_directories)
+            check_outputs(outputs, OUTPUT_KIND, list_result_files(*config.runs), config.overwrite)
             if config.shared:
                 runs = rescore_shared_items(runs, shared_directories)
         tables = build_tables(runs)
         print(format_markdown(tables))
     if config.output:
         save_tables(tables, config.output)
-
-
-def _check_output_files(
-    config: CompareConfig, output_directory: Path, shared_directories: list[Path]
-) -> None:
-    outputs = list_table_files(output_directory)
-    for directory in shared_directories:
-        outputs += list_result_files(directory)
-    inputs = [path for directory in config.runs for path in list_result_files(directory)]
-    check_outputs(outputs, OUTPUT_KIND, inputs, config.overwrite)

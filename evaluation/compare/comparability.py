@@ -1,47 +1,79 @@
 """Reject runs whose protocols differ, and list the other differences that affect their scores."""
 
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 from styleflow.errors import StyleFlowError
+from styleflow.storage.hashing import hash_values
 
-from ..protocol import WEIGHT_FIELDS
+from ..config import ScoringConfig
+from ..protocol import WEIGHT_FIELDS, record_protocol
 from ..results import StoredRun
-from ..schema import Results
 
 # A protocol key with one of these prefixes affects only the metrics of that backbone.
 _BACKBONE_BY_KEY_PREFIX = {"fid": "inception", "kid": "inception", "lpips": "alexnet"}
-_RESCORE_REMEDY = "Rerun one evaluation with the other's value; its images are reused."
-_SHARED_REMEDY = "Pass --shared -o DIR to rescore the shared items."
+
+Settings = dict[str, object]  # by name. A run omits those that do not apply to it.
 
 
-def check_comparable(runs: Sequence[StoredRun]) -> None:
-    for first, second in itertools.combinations(runs, 2):
-        mismatches = itertools.chain(
-            _find_protocol_mismatches(first.results, second.results),
-            _find_weight_mismatches(first.results, second.results),
-            _find_data_mismatches(first, second),
-        )
-        if mismatch := next(mismatches, None):
-            raise StyleFlowError(f"{first.directory} and {second.directory} {mismatch}")
+def check_comparable(runs: Mapping[str, StoredRun]) -> None:
+    for get_settings, remedy in (
+        (_get_protocol, "Rerun one evaluation with the other's value; its images are reused."),
+        (_get_data_digests, "Pass --shared -o DIR to rescore the shared items."),
+    ):
+        if differences := _describe_differences(runs, get_settings):
+            raise StyleFlowError(f"{differences[0]} {remedy}")
 
 
 def list_setting_differences(runs: Mapping[str, StoredRun], dataset: str) -> list[str]:
     """Describe the differences that are a method's own choice, or that affect only rounding."""
-    values_by_setting: dict[str, dict[str, object]] = {}
+    return _describe_differences(runs, lambda run: _get_method_settings(run, dataset))
+
+
+def _describe_differences(
+    runs: Mapping[str, StoredRun], get_settings: Callable[[StoredRun], Settings]
+) -> list[str]:
+    values_by_setting: dict[str, dict[str, str]] = defaultdict(dict)
     for method, run in runs.items():
-        for setting, value in _get_settings(run.results, dataset).items():
-            values_by_setting.setdefault(setting, {})[method] = value
-    notes = []
-    for setting, values in values_by_setting.items():
-        if len(set(map(str, values.values()))) > 1:
-            listing = "; ".join(f"{method}: {value}" for method, value in values.items())
-            notes.append(f"The runs differ in {setting} ({listing}).")
-    return notes
+        for setting, value in get_settings(run).items():
+            values_by_setting[setting][method] = str(value)
+    return [
+        f"The runs differ in {setting} ({'; '.join(map(': '.join, values.items()))})."
+        for setting, values in values_by_setting.items()
+        if len(set(values.values())) > 1
+    ]
 
 
-def _get_settings(results: Results, dataset: str) -> dict[str, object]:
-    settings: dict[str, object] = dict(results["versions"])
+def _get_protocol(run: StoredRun) -> Settings:
+    results, settings = run.results, Settings()
+    for key in record_protocol(ScoringConfig()) | results["protocol"]:
+        backbone = _BACKBONE_BY_KEY_PREFIX.get(key.split("_")[0])
+        if key not in WEIGHT_FIELDS and (not backbone or backbone in results["weights"]):
+            settings[key] = results["protocol"].get(key, "not recorded")
+    if generator := results["generator"]:
+        settings["noise policy"] = generator["noise"]
+    digests = results.get("weight_digests", results["weights"])
+    return settings | {f"the {name} weights": digest for name, digest in digests.items()}
+
+
+def _get_data_digests(run: StoredRun) -> Settings:
+    settings = Settings()
+    for dataset, summary in run.results["datasets"].items():
+        settings[f"the items of {dataset}"] = f"{summary['items']}, digest {summary['items_key']}"
+        if count := summary["fid_reference"]:
+            digest = summary.get("fid_reference_key", "not recorded")
+            settings[f"the FID reference images of {dataset}"] = f"{count}, digest {digest}"
+        for label, row in summary["rows"].items():
+            if row["kind"] == "plain":
+                items_key = row.get("items_key", summary["items_key"])
+                digest = hash_values(items_key, run.instructions.get((dataset, label)))
+                settings[f"the {label} instructions of {dataset}"] = f"digest {digest}"
+    return settings
+
+
+def _get_method_settings(run: StoredRun, dataset: str) -> Settings:
+    results = run.results
+    settings: Settings = dict(results["versions"])
     if device := results.get("device"):
         settings["scoring device"] = device
     if image_formats := results["datasets"][dataset].get("image_formats"):
@@ -51,48 +83,3 @@ def _get_settings(results: Results, dataset: str) -> dict[str, object]:
     if isinstance(options := generator.get("options"), dict):
         settings |= {key: "default" if value is None else value for key, value in options.items()}
     return settings
-
-
-def _find_protocol_mismatches(first: Results, second: Results) -> Iterator[str]:
-    first_protocol, second_protocol = dict(first["protocol"]), dict(second["protocol"])
-    if first["generator"] and second["generator"]:
-        first_protocol["noise"] = first["generator"]["noise"]
-        second_protocol["noise"] = second["generator"]["noise"]
-    shared_backbones = first["weights"].keys() & second["weights"].keys()
-    for key in first_protocol | second_protocol:
-        backbone = _BACKBONE_BY_KEY_PREFIX.get(key.split("_")[0])
-        if key in WEIGHT_FIELDS or (backbone and backbone not in shared_backbones):
-            continue
-        first_value, second_value = (
-            p.get(key, "not recorded") for p in (first_protocol, second_protocol)
-        )
-        if first_value != second_value:
-            difference = f"{key} is {first_value} and {second_value}"
-            yield f"differ in protocol: {difference}. {_RESCORE_REMEDY}"
-
-
-def _find_weight_mismatches(first: Results, second: Results) -> Iterator[str]:
-    for backbone in sorted(first["weights"].keys() & second["weights"].keys()):
-        ids = [run.get("weight_digests", run["weights"])[backbone] for run in (first, second)]
-        if ids[0] != ids[1]:
-            names = f"{first['weights'][backbone]} and {second['weights'][backbone]}"
-            yield f"differ in weights: {backbone} is {names}, of other digests. {_RESCORE_REMEDY}"
-
-
-def _find_data_mismatches(first: StoredRun, second: StoredRun) -> Iterator[str]:
-    for dataset in sorted(first.results["datasets"].keys() & second.results["datasets"].keys()):
-        summaries = [run.results["datasets"][dataset] for run in (first, second)]
-        if len({summary["items_key"] for summary in summaries}) > 1:
-            counts = " and ".join(str(summary["items"]) for summary in summaries)
-            yield f"have different items of {dataset} ({counts}). {_SHARED_REMEDY}"
-        fid_keys = {s.get("fid_reference_key", s["fid_reference"]) for s in summaries}
-        if len(fid_keys) > 1 and all(summary["fid_reference"] for summary in summaries):
-            counts = " and ".join(str(summary["fid_reference"]) for summary in summaries)
-            yield f"have different FID reference images of {dataset} ({counts}). {_SHARED_REMEDY}"
-        for label, row in summaries[0]["rows"].items():
-            if row["kind"] != "plain" or label not in summaries[1]["rows"]:
-                continue
-            item_keys = {s["rows"][label].get("items_key", s["items_key"]) for s in summaries}
-            key = dataset, label
-            if len(item_keys) > 1 or first.instructions.get(key) != second.instructions.get(key):
-                yield f"have different {label} instructions for {dataset}. {_SHARED_REMEDY}"

@@ -45,14 +45,14 @@ class Table:
 
 
 def build_tables(runs: Sequence[StoredRun]) -> list[Table]:
-    check_comparable(runs)
-    named_runs = [(run.results["name"], run) for run in runs]
-    if len(dict(named_runs)) < len(runs):
-        named_runs = [(str(run.directory), run) for run in runs]
+    named_runs = {run.results["name"]: run for run in runs}
+    if len(named_runs) < len(runs):
+        named_runs = {str(run.directory): run for run in runs}
+    check_comparable(named_runs)
     published = [row for _, row in read_rows(_PUBLISHED_PATH, ("dataset", "level", "method"))]
     tables = []
     for dataset in dict.fromkeys(name for run in runs for name in run.results["datasets"]):
-        dataset_runs = {name: run for name, run in named_runs if dataset in run.results["datasets"]}
+        dataset_runs = {k: r for k, r in named_runs.items() if dataset in r.results["datasets"]}
         paper_rows = [row for row in published if row["dataset"] == dataset]
         first_results = next(iter(dataset_runs.values())).results
         summaries = [run.results["datasets"][dataset] for run in dataset_runs.values()]

@@ -24,13 +24,6 @@ from styleflow.storage.hashing import hash_file
 from ..config import ScoringConfig
 
 CLIP_MODEL, CLIP_TAG = "ViT-B-32", "laion2b_s34b_b79k"  # the tag was trained with GELU, as built
-_BACKBONE_BY_METRIC = {
-    "fid": "inception",
-    "kid": "inception",
-    "lpips": "alexnet",
-    "clip": "clip",
-    "catalog": "siglip",
-}
 
 
 class InceptionEncoder:
@@ -113,22 +106,18 @@ class Backbones:
 def load_backbones(
     metrics: Collection[str], config: ScoringConfig, device: torch.device
 ) -> Backbones:
-    # Backbone -> its loader and the name of its default weights, which results.json stores.
-    loaders: dict[str, tuple[Callable[[torch.device], _Backbone], str]] = {
-        "inception": (
-            partial(InceptionEncoder, config.inception_weights, config.fid_resize),
-            "torch-fidelity's",
-        ),
-        "alexnet": (
-            partial(LpipsNetwork, config.alexnet_weights, config.lpips_size),
-            "torchvision's",
-        ),
-        "clip": (partial(ClipEncoder, config.clip_weights), f"{CLIP_MODEL} {CLIP_TAG}"),
-        "siglip": (partial(SiglipEncoder, model_id=config.siglip), config.siglip),
+    inception = partial(InceptionEncoder, config.inception_weights, config.fid_resize)
+    alexnet = partial(LpipsNetwork, config.alexnet_weights, config.lpips_size)
+    # Backbone -> its metrics, its loader, and the name of its default weights in results.json.
+    specs: dict[str, tuple[list[str], Callable[[torch.device], _Backbone], str]] = {
+        "inception": (["fid", "kid"], inception, "torch-fidelity's"),
+        "alexnet": (["lpips"], alexnet, "torchvision's"),
+        "clip": (["clip"], partial(ClipEncoder, config.clip_weights), f"{CLIP_MODEL} {CLIP_TAG}"),
+        "siglip": (["catalog"], partial(SiglipEncoder, model_id=config.siglip), config.siglip),
     }
     backbones = Backbones()
-    for name, (load_backbone, weights_id) in loaders.items():
-        dependents = [metric for metric in metrics if _BACKBONE_BY_METRIC[metric] == name]
+    for name, (backbone_metrics, load_backbone, weights_id) in specs.items():
+        dependents = [metric for metric in backbone_metrics if metric in metrics]
         if not dependents:
             continue
         flag = "--siglip" if name == "siglip" else f"--{name}-weights"

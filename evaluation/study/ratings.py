@@ -32,10 +32,9 @@ def is_study_file(path: Path) -> bool:
 class RatingsDatabase:
     def __init__(self, path: Path, kind: str | None = None) -> None:
         """Open or create a study of `kind`. If `kind` is None, open an existing study."""
-        if kind is None and not path.is_file():
-            raise StyleFlowError(f"{path}: no such file. Pass the --output of a served study.")
         if kind is None and not is_study_file(path):  # opening it would add tables
-            raise StyleFlowError(f"{path} is not a study. Pass the --output of a served study.")
+            cause = "is not a study" if path.exists() else "does not exist"
+            raise StyleFlowError(f"{path} {cause}. Pass the --output of a served study.")
         self._database = Database(path, _SCHEMA, format_version=1)
         if kind:
             query = "INSERT INTO study SELECT ? WHERE NOT EXISTS (SELECT * FROM study)"

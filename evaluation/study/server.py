@@ -23,6 +23,7 @@ from .config import Generation, Instructions
 from .design import QUESTIONS, TRIAL_COUNT, StudyDesign
 from .ratings import OUTPUT_KIND, RatingsDatabase, is_study_file
 
+_TEMPLATE_DIRECTORY = Path(__file__).parents[1] / "templates"
 _DISPLAY_SIZE = (288, 384)
 _SESSION_PATTERN = re.compile(r"[0-9a-f]{32}")
 
@@ -52,9 +53,7 @@ def serve_study(config: Instructions) -> None:
 def create_app(design: StudyDesign, database: RatingsDatabase) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = 2**16
-    template = create_environment(Path(__file__).parents[1] / "templates").get_template(
-        "study.html"
-    )
+    template = create_environment(_TEMPLATE_DIRECTORY).get_template("study.html")
     questions, cookie_name = QUESTIONS[design.kind], f"styleflow-{design.kind}-session"
 
     def render_page(stage: str, **context: object) -> ResponseReturnValue:

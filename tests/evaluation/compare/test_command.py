@@ -25,7 +25,7 @@ def test_runs_with_different_items_require_shared(
     subset = shutil.copytree(benchmark_directory, directory / "Shop")
     write_table(subset / "files/test.csv", read_table(subset / "files/test.csv")[:9])
     subset_run = score_directory(subset, method_directories[1], directory / "subset")
-    with pytest.raises(StyleFlowError, match=r"different items of Shop \(12 and 9\)"):
+    with pytest.raises(StyleFlowError, match=r"items of Shop \(.*: 12, .*subset: 9, .*--shared"):
         main(to_argv("compare", oracle_run, subset_run))
     capsys.readouterr()
     main(to_argv("compare", oracle_run, subset_run, "--shared", "-o", directory / "tables"))

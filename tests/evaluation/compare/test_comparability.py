@@ -49,13 +49,15 @@ def fid_flags(tmp_path_factory):
 def test_fid_resize_is_recorded_and_compared(score_rows, fid_flags):
     default = score_rows("default", *fid_flags)
     antialiased = score_rows("antialiased", *fid_flags, "--fid-resize", "antialias")
-    with pytest.raises(StyleFlowError, match="fid_resize is torch-fidelity and antialias"):
+    with pytest.raises(
+        StyleFlowError, match=r"fid_resize \(default: torch-fidelity; antialiased: anti"
+    ):
         main(to_argv("compare", default, antialiased))
 
     released = read_results(default)  # the first release antialiased, and did not record it
     del released["protocol"]["fid_resize"], released["weight_digests"]
     write_results(default, released)
-    with pytest.raises(StyleFlowError, match="fid_resize is not recorded and antialias. Rerun"):
+    with pytest.raises(StyleFlowError, match=r"fid_resize \(default: not recorded; .*\). Rerun"):
         main(to_argv("compare", default, antialiased))
 
 
@@ -65,7 +67,9 @@ def test_fid_reference_images_are_compared(rows, score_rows, fid_flags, director
     rows.append(train_rows[0])
     first = score_rows("first", *flags)
     rows[-1] = train_rows[1]
-    with pytest.raises(StyleFlowError, match=r"different FID reference images of pairs \(4 and 4"):
+    with pytest.raises(
+        StyleFlowError, match=r"FID reference images of pairs \(first: 4, .*second: 4"
+    ):
         main(to_argv("compare", first, score_rows("second", *flags)))
 
 
@@ -88,7 +92,7 @@ def test_weights_are_identified_by_value(score_rows, siglip_directory, directory
         read_summary(run)["rows"]["high"]["metrics"]["similarity"] for run in (copied, replaced)
     ]
     assert similarities[0] != similarities[1]  # the feature cache is keyed by value too
-    with pytest.raises(StyleFlowError, match="differ in weights: siglip"):
+    with pytest.raises(StyleFlowError, match="differ in the siglip weights"):
         main(to_argv("compare", copied, replaced))
 
 
@@ -97,7 +101,7 @@ def test_different_instructions_require_shared(instruction, rows, score_rows, di
     first = score_rows("first")
     rows[0]["high"] = instruction
     second = score_rows("second")
-    with pytest.raises(StyleFlowError, match="different high instructions for pairs"):
+    with pytest.raises(StyleFlowError, match="differ in the high instructions of pairs"):
         main(to_argv("compare", first, second))
     main(to_argv("compare", first, second, "--shared", "-o", directory / "tables"))
     assert read_summary(directory / "tables" / "shared-1")["rows"]["high"]["items"] == 2
