@@ -1,6 +1,5 @@
 """Read outfits, join them to a table of products, and pair the products of each outfit."""
 
-import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,32 +26,22 @@ class Product:
 
 def read_outfits(
     tables: Sequence[Table], notes: list[str], keep_cells: bool
-) -> dict[int, list[list[Product]]]:
-    """Return the outfits of each table that lists outfits, by its index in `tables`."""
+) -> dict[Table, list[list[Product]]]:
+    """Return the outfits of each table that lists outfits."""
     product_tables = [table for table in tables if table.schema is PRODUCTS]
     member_tables = [table for table in tables if table.schema is OUTFIT_MEMBERS]
     _check_join(product_tables, member_tables)
     catalog = _read_catalog(product_tables, notes, keep_cells)
-    outfits_by_index = {}
-    for index, table in enumerate(tables):
+    outfits = {}
+    for table in tables:
         if table.schema not in (OUTFITS, OUTFIT_MEMBERS):
             continue
         _check_category_column([table] if table.schema is OUTFITS else [table, *product_tables])
         products = _assign_outfits(table, list(_read_products(table, keep_cells)), notes)
         if table.schema is OUTFIT_MEMBERS:
             products = _join_products(table, products, catalog, notes)
-        outfits_by_index[index] = _group_by_outfit(table, products)
-    return outfits_by_index
-
-
-def pair_products(
-    outfit: list[Product], seed_categories: set[str], target_categories: set[str]
-) -> list[tuple[Product, Product]]:
-    return [
-        (seed, target)
-        for seed, target in itertools.permutations(outfit, 2)
-        if seed.category in seed_categories and target.category in target_categories
-    ]
+        outfits[table] = _group_by_outfit(table, products)
+    return outfits
 
 
 def _read_products(table: Table, keep_cells: bool) -> Iterator[Product]:

@@ -1,5 +1,6 @@
 """Read the pairs of all tables: of pairs, of outfits, or in the paper's benchmark layout."""
 
+import itertools
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from ..errors import StyleFlowError
 from . import columns as schemas
-from .outfits import Product, pair_products, read_outfits
+from .outfits import Product, read_outfits
 from .pair import Pair, SourceCells
 from .pair_builder import PairBuilder
 from .selection import (
@@ -30,41 +31,43 @@ class PairReader:
     selection: DataSelection
     keep_cells: bool = False
     notes: list[str] = field(default_factory=list)  # how the tables were interpreted
+    # The category cells that the two options select. Empty: the option is not set.
+    _seeds: set[str] = field(default_factory=set)
+    _targets: set[str] = field(default_factory=set)
 
     def read_pairs(self, table_paths: Sequence[Path]) -> list[Pair]:
         tables = schemas.open_source_tables(table_paths, self.selection.columns, self.notes)
         outfits = read_outfits(tables, self.notes, self.keep_cells)
-        builders = [PairBuilder(table, len(table_paths) > 1) for table in tables]
+        builders = {table: PairBuilder(table, len(table_paths) > 1) for table in tables}
         candidates = {
-            index: list(self._read_candidates(table, builders[index]))
-            for index, table in enumerate(tables)
+            table: list(self._read_candidates(table, builders[table]))
+            for table in tables
             if table.schema in (schemas.PAIRS, schemas.BENCHMARK, schemas.SAVED_PAIRS)
         }
         product_counts = Counter(
             product.category for lists in outfits.values() for outfit in lists for product in outfit
         )
-        if product_counts and not (
-            self.selection.seed_categories and self.selection.target_categories
-        ):
+        has_both_options = self.selection.seed_categories and self.selection.target_categories
+        if product_counts and not has_both_options:
             raise StyleFlowError(
-                f"{tables[min(outfits)].name} lists outfits, so set --seed-categories and "
+                f"{next(iter(outfits)).name} lists outfits, so set --seed-categories and "
                 f"--target-categories to some of: {format_categories(product_counts)}."
             )
         if not product_counts and not any(candidates.values()):
             return []
-        seeds, targets = self._select_categories(tables, candidates, product_counts)
+        self._select_categories(tables, candidates, product_counts)
         pairs = []
-        for index, builder in enumerate(builders):
-            if index in outfits:
-                pairs += self._pair_outfits(tables[index], builder, outfits[index], seeds, targets)
-            elif index in candidates:
-                pairs += self._filter_candidates(tables[index], candidates[index], seeds, targets)
-            if builder.default_split and tables[index].schema is not schemas.BENCHMARK:
+        for table, builder in builders.items():
+            if table in outfits:
+                pairs += self._pair_outfits(table, builder, outfits[table])
+            elif table in candidates:
+                pairs += self._filter_candidates(table, candidates[table])
+            if builder.default_split and table.schema is not schemas.BENCHMARK:
                 self.notes.append(
-                    f"{tables[index].name} is named for the {builder.default_split} split, "
+                    f"{table.name} is named for the {builder.default_split} split, "
                     "which applies to its rows that have no split."
                 )
-        if not pairs and (seeds or targets):
+        if not pairs and (self._seeds or self._targets):
             raise StyleFlowError(
                 "No outfit or row has both one of --seed-categories and one of "
                 "--target-categories. Select other categories."
@@ -83,18 +86,17 @@ class PairReader:
             yield pair, seed_category, None if is_saved else target_category
 
     def _pair_outfits(
-        self,
-        table: Table,
-        builder: PairBuilder,
-        outfits: list[list[Product]],
-        seeds: set[str],
-        targets: set[str],
+        self, table: Table, builder: PairBuilder, outfits: list[list[Product]]
     ) -> list[Pair]:
         pairs, unpaired_outfits = [], []
         for outfit in outfits:
-            product_pairs = pair_products(outfit, seeds, targets)
-            pairs += [self._create_outfit_pair(builder, *pair) for pair in product_pairs]
-            if not product_pairs:
+            outfit_pairs = [
+                self._create_outfit_pair(builder, seed, target)
+                for seed, target in itertools.permutations(outfit, 2)
+                if self._is_selected(seed.category, target.category)
+            ]
+            pairs += outfit_pairs
+            if not outfit_pairs:
                 unpaired_outfits.append(outfit)
         if unpaired_outfits:
             first = unpaired_outfits[0]
@@ -115,10 +117,9 @@ class PairReader:
     def _select_categories(
         self,
         tables: list[Table],
-        candidates: dict[int, list[_Candidate]],
+        candidates: dict[Table, list[_Candidate]],
         product_counts: Counter[str],
-    ) -> tuple[set[str], set[str]]:
-        """Return the category cells that the seed option and the target option select."""
+    ) -> None:
         seed_counts, target_counts = product_counts.copy(), product_counts.copy()
         for rows in candidates.values():
             seed_counts.update(category for _, category, _ in rows if category is not None)
@@ -138,24 +139,19 @@ class PairReader:
                 self.notes.append(f"{option} does not apply to the pairs that a run has saved.")
                 names = ()
             selections.append(select_categories(names, counts, option))
-        seeds, targets = selections
+        self._seeds, self._targets = selections
+        selected = self._seeds | self._targets
         for option, (names, counts, _) in options.items():
-            unselected = Counter({key: counts[key] for key in counts if key not in seeds | targets})
+            unselected = Counter({key: counts[key] for key in counts if key not in selected})
             self.notes += describe_related_categories(names, unselected, option)
-        return seeds, targets
 
-    def _filter_candidates(
-        self, table: Table, candidates: list[_Candidate], seeds: set[str], targets: set[str]
-    ) -> list[Pair]:
-        pairs = [
-            pair
-            for pair, seed_category, target_category in candidates
-            if _is_selected(seed_category, seeds) and _is_selected(target_category, targets)
-        ]
+    def _filter_candidates(self, table: Table, candidates: list[_Candidate]) -> list[Pair]:
+        pairs = [pair for pair, seed, target in candidates if self._is_selected(seed, target)]
         if count := len(candidates) - len(pairs):
             self.notes.append(f"Left out: {count:,} rows of {table.name} in other categories.")
         return pairs
 
-
-def _is_selected(category: str | None, selection: set[str]) -> bool:
-    return category is None or not selection or category in selection
+    def _is_selected(self, seed_category: str | None, target_category: str | None) -> bool:
+        is_seed = seed_category is None or not self._seeds or seed_category in self._seeds
+        is_target = target_category is None or not self._targets or target_category in self._targets
+        return is_seed and is_target

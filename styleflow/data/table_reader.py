@@ -44,7 +44,7 @@ class Row:
         return f"{self.table_name}, row {self.number}"
 
 
-@dataclass
+@dataclass(eq=False)  # hashable, by identity
 class Table:
     path: Path
     sheet: str  # empty, unless the file is a workbook with several sheets

@@ -14,6 +14,7 @@ from ..errors import StyleFlowError
 from ..images.signature import SIGNATURE_BYTES, match_signatures
 from .discovery import SPLIT_FILENAME
 from .scan import ImageInfo, scan_images
+from .table_reader import read_rows
 
 RUN_METADATA_FILENAME = "run.json"
 _HEADER_KEY = "styleflow_training_targets"
@@ -82,13 +83,8 @@ def _parse_record(text: str, adapter_path: Path) -> TrainingTargets:
 
 def _read_split_file(path: Path) -> TrainingTargets:
     """The file has only digests, so signatures come from the images that are still unchanged."""
-    try:
-        rows = [json.loads(line) for line in path.read_bytes().splitlines()]
-        digests = {row["target"]: row["target_digest"] for row in rows if row["split"] == "train"}
-    except (ValueError, KeyError, TypeError) as error:
-        raise StyleFlowError(
-            f"{path} is not the file that the trainer wrote ({error!r}). Restore it."
-        ) from None
+    rows = (row for _, row in read_rows(path, ("target", "target_digest", "split")))
+    digests = {row["target"]: row["target_digest"] for row in rows if row["split"] == "train"}
     images, _ = scan_images(list(digests))
     signatures = (info.signature for key, info in images.items() if info.digest == digests[key])
     return TrainingTargets(frozenset(digests.values()), frozenset(signatures))
