@@ -16,7 +16,7 @@ from styleflow.images.io import load_image
 from styleflow.images.preprocessing import composite_on_white
 from styleflow.images.segmentation import compute_garment_colour
 from styleflow.models.siglip import SIGLIP_MODEL_ID
-from styleflow.scoring.normalization import normalize_garment
+from styleflow.scoring.features import compute_features
 from styleflow.storage.files import get_cache_directory
 from styleflow.storage.hashing import hash_file, hash_values
 from styleflow.storage.tensor_cache import TensorCache
@@ -37,7 +37,7 @@ class FeatureCache:
             weight_ids["alexnet"] += f" at {backbones.alexnet.size}"
         if backbones.siglip and backbones.siglip.model_id == SIGLIP_MODEL_ID:
             # The compatibility score reads only this model's embeddings, of normalized images.
-            weight_ids["garment"] = weight_ids["siglip"]
+            weight_ids["garment"] = f"{weight_ids['siglip']} with colour"
         directory = (cache_directory or get_cache_directory()) / "features"
         self._caches = {
             name: TensorCache(
@@ -92,7 +92,8 @@ class FeatureCache:
         if backbone_name == "colour":
             return torch.from_numpy(np.stack(list(map(compute_garment_colour, images)))).float()
         if backbone_name == "garment":
-            backbone_name, images = "siglip", list(map(normalize_garment, images))
+            assert self.backbones.siglip
+            return compute_features(images, self.backbones.siglip)
         return getattr(self.backbones, backbone_name).embed_images(images)
 
 
