@@ -1,7 +1,8 @@
+import contextlib
 import hashlib
 import http.server
 import json
-import os
+import sys
 import threading
 
 import httpx2
@@ -10,9 +11,11 @@ import pytest
 from huggingface_hub import constants
 
 from styleflow import StyleFlowError
+from styleflow.__main__ import main
+from styleflow.cli.common import run_main
 from styleflow.models.hub import fetch_component, fetch_files, fetch_json
 from tests.support.paths import SEED_PATH
-from tests.support.processes import run_module
+from tests.support.processes import to_argv
 
 
 class GatedRepoHandler(http.server.BaseHTTPRequestHandler):
@@ -24,21 +27,30 @@ class GatedRepoHandler(http.server.BaseHTTPRequestHandler):
     do_GET = do_HEAD
 
 
-def test_gated_model_prints_an_error_without_a_traceback(adapter_path, directory):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), GatedRepoHandler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        environment = os.environ | {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_HOME": str(directory),
-        }
-        arguments = [SEED_PATH, "jeans", "-o", directory / "output.png"]
-        arguments += ["--model", "someone/gated", "--adapter", adapter_path]
-        result = run_module("styleflow", *arguments, env=environment)
-        server.shutdown()
-    assert result.returncode == 1
-    assert "Traceback" not in result.stderr
-    assert "someone/gated is gated" in result.stderr
-    assert "hf auth login" in result.stderr
+@contextlib.contextmanager
+def serve_hub(handler, cache_directory, monkeypatch):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        url_template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url_template)
+        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache_directory))
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def test_gated_model_prints_an_error_without_a_traceback(adapter_path, directory, monkeypatch):
+    arguments = ["styleflow", SEED_PATH, "jeans", "-o", directory / "output.png"]
+    arguments += ["--model", "someone/gated", "--adapter", adapter_path]
+    monkeypatch.setattr(sys, "argv", to_argv(*arguments))
+    with (
+        serve_hub(GatedRepoHandler, directory, monkeypatch),
+        pytest.raises(SystemExit, match="^error: someone/gated is gated.*hf auth login"),
+    ):
+        run_main(main)
 
 
 class RepositoryHandler(http.server.BaseHTTPRequestHandler):
@@ -63,19 +75,12 @@ class RepositoryHandler(http.server.BaseHTTPRequestHandler):
 
 
 def test_model_loads_offline_after_its_repository_gets_a_commit(directory, monkeypatch):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), RepositoryHandler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        endpoint = f"http://127.0.0.1:{server.server_port}"
-        url_template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url_template)
-        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(directory))
+    with serve_hub(RepositoryHandler, directory, monkeypatch) as server:
         for commit in ("a" * 40, "b" * 40):
             server.commit = commit
             fetch_json("shop/model", "model_index.json")
             fetch_component("shop/model", "vae")
             fetch_files("shop/model", f"{commit[0]}.json")
-        server.shutdown()
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert fetch_json("shop/model", "model_index.json") == {}
     assert (fetch_component("shop/model", "vae") / "config.json").is_file()
