@@ -1,7 +1,6 @@
 """The training loop: optimizer steps, with periodic checkpoints, validation and previews."""
 
 import contextlib
-import functools
 import itertools
 import math
 import operator
@@ -134,11 +133,11 @@ class TrainingLoop:
 
     def _get_micro_batches(self, step_index: int) -> MicroBatches:
         """Also start to build the next step's on a thread. They depend on the index alone."""
-        submit = functools.partial(self._prefetch_pool.submit, self._build_micro_batches)
-        future = self._prefetched.pop(step_index, None) or submit(step_index)
+        submit, build = self._prefetch_pool.submit, self._build_micro_batches
+        future = self._prefetched.pop(step_index, None) or submit(build, step_index)
         # Without cache_text, a batch runs the text encoder, which would compete for the GPU.
         if self.plan.recipe.cache_text and step_index + 1 < self.plan.recipe.steps:
-            self._prefetched = {step_index + 1: submit(step_index + 1)}
+            self._prefetched = {step_index + 1: submit(build, step_index + 1)}
         return future.result()
 
     def _build_micro_batches(self, step_index: int) -> MicroBatches:
