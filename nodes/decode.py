@@ -4,9 +4,9 @@ from comfy.sd import VAE
 from comfy_api.latest import io
 
 from ..styleflow.images.compositing import composite_region
-from ..styleflow.images.tensors import images_to_tensor, tensor_to_images
-from ..styleflow.runtime.overflow import check_finite
+from ..styleflow.images.tensors import images_to_tensor
 from .comfyui.attachment import REDRAW_KEY
+from .comfyui.seed import decode_images
 from .widgets import CATEGORY
 
 
@@ -27,7 +27,7 @@ class Decode(io.ComfyNode):
 
     @classmethod
     def execute(cls, samples: io.Latent.Type, vae: VAE) -> io.NodeOutput:
-        images = tensor_to_images(check_finite(vae.decode(samples["samples"]), "vae"))
+        images = decode_images(vae, samples["samples"])
         if regions := samples.get(REDRAW_KEY):
             indices = samples.get("batch_index") or range(len(images))  # from Latent From Batch
             images = [

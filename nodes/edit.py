@@ -7,11 +7,9 @@ from torch import Tensor
 
 from ..styleflow.images.tensors import images_to_tensor
 from ..styleflow.tasks.edit import EditRequest, edit_garment
-from ..styleflow.text.interpretation import Interpreter
 from . import widgets
-from .comfyui.attachment import get_attachment
 from .comfyui.catalog import get_scorer
-from .comfyui.editing import GraphSampler
+from .comfyui.generation import GraphSampler
 from .comfyui.seed import pair_images_with_masks
 
 
@@ -51,13 +49,9 @@ class Edit(io.ComfyNode):
         invert_mask: bool = False,
         **sampling_widgets: float | str,
     ) -> io.NodeOutput:
-        attachment = get_attachment(model, "model")
         options = widgets.parse_widgets(**sampling_widgets)
-        has_adapter = bool(attachment.provenance["adapter_digest"])
-        interpreter = Interpreter(
-            attachment.config, get_scorer().classify, options.cfg, has_adapter
-        )
-        sampler, results = GraphSampler(model, clip, vae), []
+        sampler, results = GraphSampler(model, clip, vae, show_preview=True), []
+        interpreter = sampler.create_interpreter(get_scorer().classify, options)
         for index, (item, item_mask) in enumerate(pair_images_with_masks(image, mask, invert_mask)):
             request = EditRequest(item, instruction, source, item_mask, noise_seed + index)
             results.append(edit_garment(request, sampler, interpreter, options))

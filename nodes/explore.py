@@ -18,9 +18,9 @@ from ..styleflow.tasks.grid_directory import GridDirectory
 from ..styleflow.text.instructions import get_garment_phrase
 from . import widgets
 from .comfyui.attachment import get_attachment
-from .comfyui.catalog import define_score_input, get_scorer
-from .comfyui.cells import create_cell_generator
+from .comfyui.catalog import define_score_input
 from .comfyui.frontend import get_output_reference, send_view
+from .comfyui.generation import create_cell_generator
 from .comfyui.paths import get_output_directory, resolve_path
 from .comfyui.seed import pair_images_with_masks
 
@@ -103,8 +103,7 @@ class Explore(widgets.UncachedNode):
     ) -> io.NodeOutput:
         size = widgets.resolve_size(width, height, get_attachment(model, "model").config)
         options = widgets.parse_widgets(size=size, **sampling_widgets)
-        generator = create_cell_generator(model, clip, vae, options, cls.hidden)
-        generator.scorer = get_scorer(score)
+        generator = create_cell_generator(model, clip, vae, options, score, cls.hidden)
         seeds: list[ImageInput] = []
         if image is not None:
             pairs = pair_images_with_masks(image, mask, invert_mask)

@@ -20,9 +20,9 @@ from ..styleflow.tasks.outfit import OutfitRunner
 from ..styleflow.tasks.outfit_request import OutfitRequest
 from . import widgets
 from .comfyui.attachment import get_attachment
-from .comfyui.catalog import define_score_input, get_scorer, open_catalog
-from .comfyui.cells import create_cell_generator, serialize_workflow
+from .comfyui.catalog import define_score_input, open_catalog
 from .comfyui.frontend import get_output_reference, send_view
+from .comfyui.generation import create_cell_generator, serialize_workflow
 from .comfyui.look_editor import describe_tile, store_state
 from .comfyui.paths import format_saved_path, get_output_directory, resolve_path
 from .comfyui.seed import pair_images_with_masks
@@ -142,13 +142,12 @@ class Outfit(widgets.UncachedNode):
         )
         size = get_attachment(model, "model").config.default_size
         options = widgets.parse_widgets(size=size, **values)
-        generator = create_cell_generator(model, clip, vae, options, cls.hidden)
-        generator.scorer = get_scorer(score)
+        generator = create_cell_generator(model, clip, vae, options, score, cls.hidden)
         products = open_catalog(catalog, "catalog", score) if catalog.strip() else None
         runner = OutfitRunner(request, generator, products)
         result, resolved_state = runner.result, runner.result.state.serialize()
         store_state(cls.hidden, resolved_state)
-        generator.png_text = serialize_workflow(cls.hidden.prompt, cls.hidden.extra_pnginfo)
+        generator.png_text = serialize_workflow(cls.hidden)
         inputs = {"state": state, "export": export, "redo": redo}
         progress_bar = ProgressBar(1)
 

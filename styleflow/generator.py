@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -36,25 +35,11 @@ from .sampling import flow
 from .sampling.sampler import Sampler, SamplerInputs
 from .storage.hashing import hash_pixels
 from .storage.lru_cache import LruCache
+from .tasks.generation import GenerationRequest, LatentSampler
 from .text.instructions import check_instruction, check_readable
 
 
-@dataclass
-class GenerationRequest:
-    """One image to generate. Its input images are already preprocessed."""
-
-    seed: Image.Image
-    instruction: str
-    noise_seed: int
-    seed_name: str = ""
-    start: Image.Image | None = None
-    redraw: Image.Image | None = None
-    references: Sequence[Image.Image] = ()  # further seeds
-    size: Size | None = None  # of the output, if it differs from the seed's
-    options: SamplingOptions | None = None  # the shared options with this request's negative
-
-
-class ImageGenerator:
+class ImageGenerator(LatentSampler):
     """Holds the loaded models, and caches of recently encoded images and instructions."""
 
     def __init__(
@@ -96,7 +81,23 @@ class ImageGenerator:
         batch_size: int | None = None,
         on_progress: ProgressCallback | None = None,
     ) -> Iterator[Image.Image]:
-        """Yield one image per request. All must agree in size and in having start and redraw."""
+        """Yield one image per request, with its metadata."""
+        batches = self.sample_latents(requests, options, batch_size, on_progress)
+        images = itertools.chain.from_iterable(map(self.decode_latents, batches))
+        for request, image in zip(requests, images, strict=True):
+            if request.start and request.redraw:
+                image = composite_region(image, request.start, request.redraw)
+            used_options = (request.options or options).model_copy(update={"size": image.size})
+            yield attach_metadata(image, self._make_metadata(request, used_options))
+
+    def sample_latents(
+        self,
+        requests: Sequence[GenerationRequest],
+        options: SamplingOptions,
+        batch_size: int | None = None,
+        on_progress: ProgressCallback | None = None,
+    ) -> Iterator[Tensor]:
+        """All `requests` must agree in size, in `wrap_velocity` and in having start and redraw."""
         for instruction in dict.fromkeys(request.instruction for request in requests):
             self.check_instruction(instruction)
         size = requests[0].size or requests[0].seed.size
@@ -119,32 +120,13 @@ class ImageGenerator:
 
         for batch, batch_options, sampler, params in batches:
             inputs = self.encode_requests(batch, batch_options, params)
-            latents = sampler.sample(inputs, params, report_step)
-            for request, image in zip(batch, self.vae.decode(latents), strict=True):
-                if request.start and request.redraw:
-                    image = composite_region(image, request.start, request.redraw)
-                yield attach_metadata(image, self._make_metadata(request, batch_options))
+            yield sampler.sample(inputs, params, report_step)
 
     def encode_image(self, image: Image.Image) -> Tensor:
         return self._encode_images([image])
 
-    def decode_latents(self, latents: Tensor) -> Image.Image:
-        return self.vae.decode(latents)[0]
-
-    def sample_latents(
-        self,
-        seed: Image.Image,
-        instruction: str,
-        noise_seed: int,
-        options: SamplingOptions,
-        wrap_velocity: flow.VelocityWrapper | None,
-    ) -> Tensor:
-        self.check_options(options, seed.size, has_start=False)
-        sampler, params = self.select_sampler(options)
-        request = GenerationRequest(seed, instruction, noise_seed)
-        inputs = self.encode_requests([request], options, params)
-        inputs.wrap_velocity = wrap_velocity
-        return sampler.sample(inputs, params)
+    def decode_latents(self, latents: Tensor) -> list[Image.Image]:
+        return self.vae.decode(latents)
 
     def select_sampler(
         self, options: SamplingOptions, has_start: bool = False, default_denoise: float = 1
@@ -161,7 +143,7 @@ class ImageGenerator:
         shape = self.family.spec.get_latent_shape(params.size)
         noise = flow.sample_noise(shape, [request.noise_seed for request in batch])
         text = self._encode_texts([request.instruction for request in batch], config)
-        inputs = SamplerInputs(noise, [], text)
+        inputs = SamplerInputs(noise, [], text, wrap_velocity=batch[0].wrap_velocity)
         if self._reads_seed:
             columns = zip(*([request.seed, *request.references] for request in batch), strict=True)
             inputs.seeds = [self._encode_images(list(c)) * options.seed_strength for c in columns]

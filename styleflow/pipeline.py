@@ -1,7 +1,7 @@
 """The headless pipeline: the documented Python interface, on paths and PIL images."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +14,12 @@ from .catalog import Catalog
 from .config.options import SamplingOptions, get_seed_size, parse_options
 from .config.sizes import Size
 from .errors import StyleFlowError
-from .generator import GenerationRequest, ImageGenerator
+from .generator import ImageGenerator
 from .images import preprocessing
 from .images.io import ImageInput, get_image_name
 from .images.output import save_image
 from .metadata.instruction import read_stored_instruction
-from .metadata.png import ImageMetadata, read_metadata
+from .metadata.png import read_metadata
 from .models.registry import resolve_model_for_inference
 from .runtime.devices import select_device
 from .scoring.compatibility import GarmentScorer
@@ -28,11 +28,11 @@ from .tasks.cells import CellGenerator
 from .tasks.edit import EditRequest, edit_garment
 from .tasks.explore import ExploreRequest, ExploreResult, run_exploration
 from .tasks.finish import apply_finish_defaults, get_finish_template, read_instruction
+from .tasks.generation import GenerationRequest
 from .tasks.grid_directory import GridDirectory
 from .tasks.look_state import LookState, get_look_count
 from .tasks.outfit import OutfitResult, OutfitRunner
 from .tasks.outfit_request import OutfitRequest
-from .text.interpretation import Interpreter
 
 
 class StyleFlow:
@@ -103,7 +103,7 @@ class StyleFlow:
         broadcast_batch_size(count=count * row_count)
         reference_images = self._prepare_references(_as_list(references), parsed)
         requests: list[GenerationRequest] = []
-        interpreter = Interpreter(self.config, self.scorer.classify, parsed.cfg, self._has_adapter)
+        interpreter = self.generator.create_interpreter(self.scorer.classify, parsed)
         seed_key = None
         for index in range(row_count):
             row = {name: column[index % len(column)] for name, column in columns.items()}
@@ -138,7 +138,7 @@ class StyleFlow:
 
         `instructions` default to those stored in the drafts. `options` are as in `generate`.
         """
-        template = get_finish_template(self.generator.family, self._has_adapter)
+        template = get_finish_template(self.generator.family, self.generator.has_adapter)
         if instructions is None:
             instructions = [read_instruction(image) for image in _as_list(images)]
         options = apply_finish_defaults(options, template)
@@ -159,7 +159,7 @@ class StyleFlow:
         `source` defaults to the instruction stored in `image`. `options` are as in `generate`.
         """
         parsed = parse_options(**options)
-        interpreter = Interpreter(self.config, self.scorer.classify, parsed.cfg, self._has_adapter)
+        interpreter = self.generator.create_interpreter(self.scorer.classify, parsed)
         request = EditRequest(image, instruction, source, mask, noise_seed)
         return edit_garment(request, self.generator, interpreter, parsed)
 
@@ -287,34 +287,15 @@ class StyleFlow:
         seed_size = get_seed_size(self.config, options)
         return preprocessing.load_seed(seed, seed_size, self.config.backdrop, mask)
 
-    @property
-    def _has_adapter(self) -> bool:
-        return bool(self.generator.provenance["adapter_digest"])
-
     def create_cell_generator(self, options: SamplingOptions) -> CellGenerator:
-        self.generator.check_options(
-            options, options.size or self.config.default_size, has_start=False
-        )
-        return CellGenerator(
-            self.config,
-            options,
-            self.generator.provenance,
-            self.scorer,
-            self.generator.check_instruction,
-            self._generate_cells,
-        )
+        size = options.size or self.config.default_size
+        self.generator.check_options(options, size, has_start=False)
+        return CellGenerator(self.generator, options, self.scorer)
 
     def create_file_finisher(self) -> Callable[[Path], Path]:
         """Raise if this model cannot finish drafts."""
-        get_finish_template(self.generator.family, self._has_adapter)
+        get_finish_template(self.generator.family, self.generator.has_adapter)
         return self._finish_file
-
-    def _generate_cells(
-        self, seed: Image.Image, cells: Sequence[ImageMetadata]
-    ) -> Iterator[Image.Image]:
-        size = cells[0].options.size or self.config.default_size
-        requests = [GenerationRequest(seed, c.instruction, c.noise_seed, size=size) for c in cells]
-        return self.generator.generate_images(requests, cells[0].options)
 
     def _finish_file(self, draft_path: Path) -> Path:
         """Save the finished image beside the draft, unless this model has already finished it."""

@@ -51,6 +51,10 @@ def encode_images(model: ModelPatcher, vae: VAE, images: list[Image.Image]) -> t
     return check_finite(latents, "vae")
 
 
+def decode_images(vae: VAE, latents: torch.Tensor) -> list[Image.Image]:
+    return tensor_to_images(check_finite(vae.decode(latents), "vae"))
+
+
 def apply_seeds(
     model: ModelPatcher,
     vae: VAE,

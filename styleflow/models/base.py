@@ -1,22 +1,26 @@
 """The interface of a model family. Latents are normalized, with shape [B, C, H, W]."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 import torch
-from PIL import Image
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from ..adapter.lora import merge_lora
 from ..adapter.weights import Adapter
 from ..config.adapter import AdapterConfig
 from ..config.spec import FamilySpec
+from . import hub
 from .text_embeddings import TextEmbeddings
 
 if TYPE_CHECKING:
     from diffusers import ModelMixin as Transformer
+
+    from .vae import VaeCodec
 else:
     Transformer = nn.Module
 
@@ -29,11 +33,6 @@ class Conditioning:
     grid_offset: tuple[int, int] = (0, 0)  # latent rows and columns cropped from the top and left
     token_weights: Tensor | None = None
     """How many image tokens each one represents. A token of weight 0 is skipped: velocity 0."""
-
-
-class LatentCodec(Protocol):
-    def encode(self, images: Sequence[Image.Image]) -> Tensor: ...
-    def decode(self, latents: Tensor) -> list[Image.Image]: ...
 
 
 class TextEncoder(Protocol):
@@ -57,12 +56,19 @@ class ModelFamily(ABC):
     """A frozen base model. Construction reads no large weights; each component loads on request."""
 
     spec: FamilySpec
-    name: str
     encoder_sources: tuple[str, ...]  # directories or hub ids of the VAE and text encoders
+    tokenizer_file: tuple[str, str]  # the directory or hub id, and the file in it
     base_weights: dict[str, Tensor]  # to store in an adapter file; empty unless spec.embeds_base
-    hidden_size: int
-    block_count: int
-    text_width: int
+
+    def __init__(self, name: str, config: dict) -> None:
+        self.name, self.transformer_config, self.base_weights = name, config, {}
+        self.hidden_size = config["num_attention_heads"] * config["attention_head_dim"]
+        self.block_count = config["num_layers"] + config["num_single_layers"]
+        self.text_width = config["joint_attention_dim"]
+
+    @functools.cached_property
+    def tokenizer(self) -> Tokenizer:
+        return hub.load_tokenizer(*self.tokenizer_file)
 
     @abstractmethod
     def get_default_config(self) -> AdapterConfig: ...
@@ -79,7 +85,7 @@ class ModelFamily(ABC):
     def load_text_encoder(self, dtype: torch.dtype, device: torch.device) -> TextEncoder: ...
 
     @abstractmethod
-    def load_vae(self, device: torch.device, bf16: bool = False) -> LatentCodec: ...
+    def load_vae(self, device: torch.device, bf16: bool = False) -> "VaeCodec": ...
 
     @abstractmethod
     def load_transformer(self, dtype: torch.dtype) -> Transformer: ...

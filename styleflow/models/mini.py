@@ -19,7 +19,6 @@ class MiniFamily(FluxArchitecture):
         assert adapter.config.small_base
         self._adapter, self.spec = adapter, get_spec(adapter.config)
         self._config = config = adapter.config.small_base
-        self.encoder_sources, self.base_weights = (config.vae, config.t5), adapter.base_weights
         self.tokenizer_file = config.t5, "tokenizer.json"
         transformer_config = {
             "in_channels": self.spec.packed_channels,
@@ -32,6 +31,7 @@ class MiniFamily(FluxArchitecture):
             "pooled_projection_dim": config.text_width,
         }
         super().__init__(adapter.name, transformer_config)
+        self.encoder_sources, self.base_weights = (config.vae, config.t5), adapter.base_weights
 
     def get_default_config(self) -> AdapterConfig:
         return self._adapter.config

@@ -63,8 +63,7 @@ def _resolve_pretrained(model: str, components: str | None) -> ModelFamily:
         header = read_checkpoint_header(Path(model))
         is_flux2 = header.has_key_prefix("double_stream_modulation_img.")
     else:
-        is_flux2 = "Flux2" in hub.fetch_json(model, "transformer/config.json").get(
-            "_class_name", ""
-        )
+        config = hub.fetch_json(model, "transformer/config.json")
+        is_flux2 = "Flux2" in config.get("_class_name", "")
         check_directory_weights(Path(model) / "transformer")
     return (KleinFamily if is_flux2 else Flux1Family).from_pretrained(model, components, header)

@@ -1,4 +1,4 @@
-"""A LatentCodec for diffusers' AutoencoderKL."""
+"""Convert between images and normalized latents with diffusers' AutoencoderKL."""
 
 from collections.abc import Sequence
 

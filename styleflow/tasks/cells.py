@@ -1,14 +1,13 @@
 """Generate cells: images that are saved under a hash of their settings, and so generated once."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from ..config.adapter import AdapterConfig
 from ..config.options import SamplingOptions, get_seed_size
 from ..errors import StyleFlowError
 from ..images.io import ImageInput
@@ -16,12 +15,11 @@ from ..images.output import save_image
 from ..images.preprocessing import load_seed
 from ..metadata.png import ImageMetadata, attach_metadata
 from ..storage.hashing import hash_pixels
-from ..text.interpretation import Interpreter
 from ..text.slots import Slot
+from .generation import GenerationRequest, LatentSampler
 from .grid_directory import GridDirectory
 
-if TYPE_CHECKING:  # these import PyTorch, which would slow down --help
-    from ..adapter.weights import Provenance
+if TYPE_CHECKING:  # the module imports PyTorch, which would slow down --help
     from ..scoring.compatibility import GarmentScorer
 
 MAX_BEST_OF = 16
@@ -38,24 +36,18 @@ class PreparedSeed:
 
 @dataclass
 class CellGenerator:
-    """The pipeline and the nodes each supply `check_instruction` and `generate_images`."""
-
-    config: AdapterConfig
+    sampler: LatentSampler
     options: SamplingOptions
-    provenance: "Provenance"
     scorer: "GarmentScorer"
-    check_instruction: Callable[[str], object]
-    generate_images: Callable[[Image.Image, Sequence[ImageMetadata]], Iterable[Image.Image]]
-    """From a seed, for settings that differ only in their instruction and noise_seed."""
     png_text: Mapping[str, str] = field(default_factory=dict)  # more chunks for each saved image
 
     def __post_init__(self) -> None:
-        has_adapter, cfg = bool(self.provenance["adapter_digest"]), self.options.cfg
-        self.interpreter = Interpreter(self.config, self.scorer.classify, cfg, has_adapter)
+        self.config = self.sampler.config
+        self.interpreter = self.sampler.create_interpreter(self.scorer.classify, self.options)
 
     def check_instructions(self, instructions: Iterable[str]) -> None:
         for text in dict.fromkeys(instructions):
-            self.check_instruction(self.interpreter.preview(text).instruction)
+            self.sampler.check_instruction(self.interpreter.preview(text).instruction)
 
     def prepare_seed(
         self, source: ImageInput, name: str, mask: ImageInput | None = None
@@ -75,7 +67,7 @@ class CellGenerator:
         interpretation = self.interpreter.interpret(text, seed.slot or seed.image)
         candidates = [
             ImageMetadata(
-                **self.provenance,
+                **self.sampler.provenance,
                 seed=seed.name,
                 seed_digest=seed.digest,
                 instruction=interpretation.instruction,
@@ -96,10 +88,14 @@ class CellGenerator:
         """
         saved_paths = [next(filter(Path.exists, cell), None) for cell in cells]
         missing = [cell for cell, path in zip(cells, saved_paths, strict=True) if not path]
-        settings = [metadata for cell in missing for metadata in cell.values()]
-        groups = itertools.groupby(settings, lambda metadata: metadata.options)
-        batches = (self.generate_images(seed.image, list(group)) for _, group in groups)
-        images = itertools.chain.from_iterable(batches)
+        size = self.options.size or self.config.default_size
+        requests = [
+            GenerationRequest(seed.image, m.instruction, m.noise_seed, size=size, options=m.options)
+            for cell in missing
+            for m in cell.values()
+        ]
+        batches = self.sampler.sample_latents(requests, self.options)  # sampled on demand
+        images = itertools.chain.from_iterable(map(self.sampler.decode_latents, batches))
         for cell, path in zip(cells, saved_paths, strict=True):
             if path is None:
                 candidates = list(itertools.islice(images, len(cell)))

@@ -1,10 +1,8 @@
 """Edit a garment in words: change what differs between two instructions, and keep the rest."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from PIL import Image
-from torch import Tensor
 
 from ..config.klein import EDIT_TEMPLATE
 from ..config.options import SamplingOptions
@@ -16,26 +14,11 @@ from ..images.preprocessing import load_garment_image, prepare_seed
 from ..metadata.graph import Description
 from ..metadata.instruction import attach_description, read_description
 from ..sampling.editing import FlowEdit
-from ..sampling.flow import VelocityWrapper
 from ..text.colours import COLOUR_PATTERN, replace_hex_colours
 from ..text.instructions import check_readable, quote_text
 from ..text.interpretation import Interpretation, Interpreter
+from .generation import GenerationRequest, LatentSampler
 from .recolour import recolour_garment
-
-
-class LatentSampler(Protocol):
-    """The pipeline's or a graph's models. `encode_image` returns normalized latents."""
-
-    def encode_image(self, image: Image.Image) -> Tensor: ...
-    def decode_latents(self, latents: Tensor) -> Image.Image: ...
-    def sample_latents(
-        self,
-        seed: Image.Image,
-        instruction: str,
-        noise_seed: int,
-        options: SamplingOptions,
-        wrap_velocity: VelocityWrapper | None,
-    ) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -52,7 +35,7 @@ def edit_garment(
 ) -> Image.Image:
     stored = read_description(request.image)
     source = request.source.strip() or stored.instruction
-    is_native = not interpreter.has_adapter  # only klein runs without one
+    is_native = not sampler.has_adapter  # only klein runs without one
     if not source and not is_native:
         raise StyleFlowError(
             f"{get_image_name(request.image, 'image')} stores no instruction. Describe it as it is "
@@ -60,13 +43,13 @@ def edit_garment(
         )
     check_readable(source)
     target = _interpret_target(request.instruction, source, interpreter)
-    size = options.size or interpreter.config.default_size
+    size = options.size or sampler.config.default_size
     start = load_garment_image(request.image)
     if request.mask is not None or (start.size != size and not is_native):
         start = cut_out_garment(request.image, request.mask)  # the model knows only product images
-    start = prepare_seed(start, size, interpreter.config.backdrop)
+    start = prepare_seed(start, size, sampler.config.backdrop)
 
-    options, wrap_velocity = options.model_copy(update={"size": size}), None
+    wrap_velocity = None
     if is_native:
         template = options.prompt_template or EDIT_TEMPLATE
         update = {"prompt_template": template, "reference_size": max(size)}
@@ -74,14 +57,14 @@ def edit_garment(
     else:
         options = options.model_copy(update={"seed_strength": 0})  # a pick stores no seed
         edit = FlowEdit(sampler.encode_image(start))
-        sampler.sample_latents(start, source, request.noise_seed, options, edit.wrap_source)
+        first = GenerationRequest(start, source, request.noise_seed, wrap_velocity=edit.wrap_source)
+        next(sampler.sample_latents([first], options))
         wrap_velocity = edit.wrap_target
-    options = target.update_options(options)
-    result = sampler.decode_latents(
-        sampler.sample_latents(
-            start, target.instruction, request.noise_seed, options, wrap_velocity
-        )
+    final = GenerationRequest(
+        start, target.instruction, request.noise_seed, wrap_velocity=wrap_velocity
     )
+    [latents] = sampler.sample_latents([final], target.update_options(options))
+    [result] = sampler.decode_latents(latents)
     keeps_colour = _find_colours(target.instruction) in (set(), _find_colours(source))
     description = Description(target.instruction, stored.colour if keeps_colour else None)
     result = _restore_colour(result, start) if keeps_colour else result

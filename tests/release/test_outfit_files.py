@@ -12,11 +12,7 @@ from tests.release.workspace import run_command
 
 
 def test_outfit_reuses_its_pieces_and_its_redone_attempt(workspace, monkeypatch, capsys):
-    def reject_requests(_, requests, *__, **___):
-        assert not list(requests)
-        return iter(())
-
-    monkeypatch.setattr(ImageGenerator, "generate_images", reject_requests)
+    monkeypatch.delattr(ImageGenerator, "encode_requests")  # so that any generation fails
     pieces = {path: path.read_bytes() for path in Path("outfit").glob("*_*.png")}
     shutil.copy("boards/board.png", "outfit/look-1.png")
     run_command(

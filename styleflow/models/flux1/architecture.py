@@ -1,17 +1,14 @@
 """What FLUX.1 and Mini share: diffusers' FLUX transformer, T5 text and a concatenated seed."""
 
-import functools
 from collections.abc import Callable
 
 import torch
 from diffusers import FluxTransformer2DModel
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from ...adapter.lora import SeededInput
 from ...config.adapter import AdapterConfig
 from ...config.spec import apply_base_defaults
-from .. import hub
 from ..base import Conditioning, ModelFamily, Transformer
 from .folding import get_attention_bias
 from .modulation import FluxModulationCache
@@ -20,18 +17,9 @@ from .text_encoder import tokenize_instruction
 
 
 class FluxArchitecture(ModelFamily):
-    tokenizer_file: tuple[str, str]  # the directory or hub id, and the file in it
-
-    def __init__(self, name: str, config: dict) -> None:
-        self.name, self.transformer_config = name, config
-        self.hidden_size = config["num_attention_heads"] * config["attention_head_dim"]
-        self.block_count = config["num_layers"] + config["num_single_layers"]
-        self.text_width = config["joint_attention_dim"]
-        self.embeds_guidance = bool(config.get("guidance_embeds"))
-
-    @functools.cached_property
-    def tokenizer(self) -> Tokenizer:
-        return hub.load_tokenizer(*self.tokenizer_file)
+    @property
+    def embeds_guidance(self) -> bool:
+        return bool(self.transformer_config.get("guidance_embeds"))
 
     def resolve_config(self, config: AdapterConfig) -> AdapterConfig:
         return apply_base_defaults(config, self.embeds_guidance)

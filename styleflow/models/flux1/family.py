@@ -29,7 +29,7 @@ class Flux1Family(FluxArchitecture):
         super().__init__(name, transformer_config)
         self.spec = FLUX1_SPEC if self.embeds_guidance else _SCHNELL_SPEC
         self.components = components or name
-        self.encoder_sources, self.base_weights = (self.components,), {}
+        self.encoder_sources = (self.components,)
         self.tokenizer_file = self.components, "tokenizer_2/tokenizer.json"
 
     @classmethod

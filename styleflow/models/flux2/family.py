@@ -9,7 +9,6 @@ from pathlib import Path
 import torch
 from diffusers import AutoencoderKLFlux2, Flux2Transformer2DModel
 from einops import rearrange
-from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import Qwen3Config, Qwen3Model
 
@@ -35,12 +34,10 @@ _REFERENCE_INDEX_STEP = 10  # reference image k has position 10 k on the first a
 class KleinFamily(ModelFamily):
     def __init__(self, name: str, config: dict, components: str, is_distilled: bool) -> None:
         """`components` is the directory or hub id of the VAE and the text encoder."""
-        self.name, self.transformer_config, self.components = name, config, components
-        self.is_distilled = is_distilled
-        self.encoder_sources, self.base_weights = (components,), {}
-        self.hidden_size = config["num_attention_heads"] * config["attention_head_dim"]
-        self.block_count = config["num_layers"] + config["num_single_layers"]
-        self.text_width = config["joint_attention_dim"]
+        super().__init__(name, config)
+        self.components, self.is_distilled = components, is_distilled
+        self.encoder_sources = (components,)
+        self.tokenizer_file = components, "tokenizer/tokenizer.json"
         self.spec = KLEIN_SPEC
         if self.hidden_size > HIDDEN_SIZE_4B:
             self.spec = replace(KLEIN_SPEC, license=LICENSE_9B)
@@ -74,10 +71,6 @@ class KleinFamily(ModelFamily):
                 transformer_bytes = header.path.stat().st_size
         check_total_memory(model, transformer_bytes + 2 * qwen.num_parameters())
         return family
-
-    @functools.cached_property
-    def tokenizer(self) -> Tokenizer:
-        return hub.load_tokenizer(self.components, "tokenizer/tokenizer.json")
 
     @functools.cached_property
     def _qwen_config(self) -> Qwen3Config:

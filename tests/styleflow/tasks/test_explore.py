@@ -44,9 +44,9 @@ def test_rerun_generates_only_missing_cells(flux_pipeline, seed_directory, direc
     arguments = seed_directory, INSTRUCTIONS, directory / "grid"
     cells = flux_pipeline.explore(*arguments).cells
     cells[3].unlink()
-    generate_images = flux_pipeline.generator.generate_images
+    encode_requests = flux_pipeline.generator.encode_requests
     with mock.patch.object(
-        flux_pipeline.generator, "generate_images", wraps=generate_images
+        flux_pipeline.generator, "encode_requests", wraps=encode_requests
     ) as spy:
         assert flux_pipeline.explore(*arguments).cells == cells
     assert spy.call_count == 1

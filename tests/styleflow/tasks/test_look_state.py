@@ -34,7 +34,7 @@ def test_command_reads_its_edited_state(flux_pipeline, directory, monkeypatch):
     assert [look[1].get("attempt", 0) for look in state["looks"]] == [0, 1]
     state["looks"][0][1] = {"image": str(SKIRT_PATH), "label": "My skirt", "colour": "#B5651D"}
     state_path.write_text(json.dumps(state), encoding="utf-8-sig")
-    with mock.patch.object(flux_pipeline.generator, "generate_images", side_effect=AssertionError):
+    with mock.patch.object(flux_pipeline.generator, "encode_requests", side_effect=AssertionError):
         main([*arguments, "--state", str(state_path)])
     first, second = (page.extract_text() for page in PdfReader(directory / "looks.pdf").pages)
     assert "My skirt" in first and "#B5651D" in first and "Jeans" in second

@@ -46,7 +46,7 @@ def test_redo_and_replacement_keep_the_other_pieces(flux_pipeline, directory):
     first, redone = list_pieces(PIECES), list_pieces(PIECES, redo=["2:shoes"])
     [new_path] = redone - first
     assert new_path.name.startswith("look-2_ankle-boots")
-    with mock.patch.object(flux_pipeline.generator, "generate_images", side_effect=AssertionError):
+    with mock.patch.object(flux_pipeline.generator, "encode_requests", side_effect=AssertionError):
         kept = list_pieces([save_garment(directory, "my skirt.png"), *PIECES[1:]])
     assert kept == {path for path in redone if "jeans" not in path.name}
 
