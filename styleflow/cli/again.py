@@ -1,29 +1,27 @@
 """`python -m styleflow again`"""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import Positional
 
-from ..examples import resolve_example_path
 from ..images.output import check_image_outputs, save_image
 from ..metadata.png import read_metadata
 from ..tasks.grid_directory import GridDirectory
-from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments
+from .common import NO_PREFIX, InputPath, ModelArgs, OutputPath, Overwrite, parse_arguments
 
 
 @dataclass
 class AgainArgs:
     """Reproduce an image from the generation parameters, including strength, in its metadata."""
 
-    image: Positional[Path]
+    image: Positional[InputPath]
     """A PNG that StyleFlow saved."""
     output: OutputPath
     """Output image path."""
-    seed: Path | None = None
+    seed: InputPath | None = None
     """The seed image. Optional for an explore cell that is next to its seeds directory."""
-    mask: Path | None = None
+    mask: InputPath | None = None
     """The seed's mask, if one was used."""
     overwrite: Overwrite = False
     model_args: Annotated[ModelArgs, NO_PREFIX] = field(default_factory=ModelArgs)
@@ -31,11 +29,10 @@ class AgainArgs:
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(AgainArgs, "styleflow again", arguments)
-    image = resolve_example_path(args.image)
-    seed, mask = (path and resolve_example_path(path) for path in (args.seed, args.mask))
-    metadata = read_metadata(image)
-    saved_seed = GridDirectory(image.parent).get_seed_path(metadata.seed_digest)
-    check_image_outputs([args.output], "again", [image, seed, mask, saved_seed], args.overwrite)
+    metadata = read_metadata(args.image)
+    saved_seed = GridDirectory(args.image.parent).get_seed_path(metadata.seed_digest)
+    inputs = [args.image, args.seed, args.mask, saved_seed]
+    check_image_outputs([args.output], "again", inputs, args.overwrite)
     pipeline = replace(args.model_args, strength=metadata.strength).load_pipeline()
-    save_image(pipeline.again(image, seed, mask), args.output, "again")
+    save_image(pipeline.again(args.image, args.seed, args.mask), args.output, "again")
     print(args.output)

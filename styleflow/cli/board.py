@@ -12,9 +12,8 @@ from ..board.line_sheet import lay_out_line_sheet
 from ..board.piece import PieceLoader
 from ..board.table import read_piece_table
 from ..errors import StyleFlowError
-from ..examples import resolve_example_path
 from .catalog_options import CatalogPath, open_catalog
-from .common import NO_PREFIX, OutputPath, Overwrite, parse_arguments, print_omissions
+from .common import NO_PREFIX, InputPath, OutputPath, Overwrite, parse_arguments, print_omissions
 
 
 @dataclass
@@ -23,9 +22,9 @@ class BoardArgs:
 
     output: OutputPath
     """A PDF, or an image with the pages side by side."""
-    look: UseAppendAction[list[list[Path]]] = field(default_factory=list)
+    look: UseAppendAction[list[list[InputPath]]] = field(default_factory=list)
     """The 1 to 8 images of one look, in any order. Repeat the flag for each look."""
-    mask: UseAppendAction[list[tuple[Path, Path]]] = field(default_factory=list)
+    mask: UseAppendAction[list[tuple[InputPath, InputPath]]] = field(default_factory=list)
     """An image of a look, then a mask that is white on its garment. Repeat the flag for each."""
     table: Path | None = None
     """Instead of --look: a table with columns image, code, name, price, sizes, look and mask."""
@@ -40,13 +39,10 @@ class BoardArgs:
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(BoardArgs, "styleflow board", arguments)
-    looks = [[resolve_example_path(path) for path in look] for look in args.look]
-    masks = {resolve_example_path(image): resolve_example_path(mask) for image, mask in args.mask}
+    looks, masks = args.look, dict(args.mask)
     inputs = [*itertools.chain(*looks), *masks.values()]
     if args.table and inputs or not (args.table or looks):
-        raise StyleFlowError(
-            "Pass either --look or --table. A table's masks go in its mask column."
-        )
+        raise StyleFlowError("Pass either --look, or --table with its masks in a mask column.")
     table = args.table and read_piece_table(args.table)
     if table:
         inputs = [path for row in table.locations for path in (row.image, row.mask) if path]

@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -14,8 +14,10 @@ from pydantic import ValidationError
 from tqdm import tqdm
 
 from ..batching import ProgressCallback
+from ..config.options import SamplingOptions
 from ..config.validation import format_validation_error
 from ..errors import StyleFlowError, format_omissions
+from ..examples import resolve_example_path
 from ..runtime.process import defer_imports
 
 if TYPE_CHECKING:
@@ -23,6 +25,16 @@ if TYPE_CHECKING:
 
 Args = TypeVar("Args")
 MainFunction = Callable[[list[str]], None]
+InputPath = Annotated[  # an existing path, or else a packaged example
+    Path,
+    tyro.constructors.PrimitiveConstructorSpec(
+        nargs=1,
+        metavar="PATH",
+        instance_from_str=lambda words: resolve_example_path(Path(words[0])),
+        is_instance=lambda value: isinstance(value, Path),
+        str_from_instance=lambda path: [str(path)],
+    ),
+]
 OutputPath = Annotated[Path, tyro.conf.arg(aliases=["-o"])]
 Overwrite = Annotated[
     tyro.conf.FlagCreatePairsOff[bool],
@@ -61,6 +73,15 @@ class ModelArgs:
             from ..pipeline import StyleFlow  # imports PyTorch, which would slow down --help
 
             return StyleFlow.load(**{k: v for k, v in vars(self).items() if v is not None})
+
+
+@dataclass(kw_only=True)
+class SamplingArgs:
+    """The flags of every command that samples images."""
+
+    overwrite: Overwrite = False
+    model_args: Annotated[ModelArgs, NO_PREFIX] = field(default_factory=ModelArgs)
+    options: Annotated[SamplingOptions, NO_PREFIX] = field(default_factory=SamplingOptions)
 
 
 def parse_arguments(

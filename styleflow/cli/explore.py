@@ -1,22 +1,19 @@
 """`python -m styleflow explore`"""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from ..config.options import SamplingOptions
 from ..data.table_reader import TABLE_SUFFIXES, read_list
 from ..tasks.explore import ExploreRequest, parse_instruction_lines, run_exploration
 from ..tasks.outfit_request import check_instruction_text
 from .common import (
-    NO_PREFIX,
     BestOf,
-    ModelArgs,
     OutputPath,
-    Overwrite,
+    SamplingArgs,
     parse_arguments,
     print_omissions,
     show_progress,
@@ -24,7 +21,7 @@ from .common import (
 
 
 @dataclass
-class ExploreArgs:
+class ExploreArgs(SamplingArgs):
     """Generate images for every seed and instruction. Rerun it to resume an interrupted grid."""
 
     seeds: Positional[tuple[Path, ...]]
@@ -38,9 +35,6 @@ class ExploreArgs:
     noise_seed: int = 0
     """Random seed of the first variant. Variant i uses noise_seed + i."""
     best_of: BestOf = 1
-    overwrite: Overwrite = False
-    model_args: Annotated[ModelArgs, NO_PREFIX] = field(default_factory=ModelArgs)
-    options: Annotated[SamplingOptions, NO_PREFIX] = field(default_factory=SamplingOptions)
 
 
 def main(arguments: list[str]) -> None:

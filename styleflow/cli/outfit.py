@@ -8,9 +8,7 @@ from typing import Annotated
 from tyro.conf import Positional, arg
 
 from ..board.document import BoardSettings
-from ..config.options import SamplingOptions
 from ..errors import StyleFlowError
-from ..examples import resolve_example_path
 from ..storage.files import write_text
 from ..storage.outputs import check_outputs
 from ..tasks.look_state import LookState, get_look_count
@@ -20,9 +18,10 @@ from .catalog_options import CatalogPath, Columns, open_catalog
 from .common import (
     NO_PREFIX,
     BestOf,
+    InputPath,
     ModelArgs,
     OutputPath,
-    Overwrite,
+    SamplingArgs,
     parse_arguments,
     print_omissions,
     show_progress,
@@ -30,13 +29,13 @@ from .common import (
 
 
 @dataclass
-class OutfitArgs:
+class OutfitArgs(SamplingArgs):
     """Complete whole looks around one garment. Writes every piece, a board for each look and a PDF.
 
     A rerun with the same output generates only the pieces that have changed.
     """
 
-    seed_image: Positional[Path]
+    seed_image: Positional[InputPath]
     """An image of the garment to style."""
     output: OutputPath
     """Output directory."""
@@ -56,16 +55,13 @@ class OutfitArgs:
     """A file that specifies each look's pieces, such as the output's looks.json after editing."""
     noise_seed: int = 0
     """Random seed of the first look."""
-    mask: Path | None = None
+    mask: InputPath | None = None
     """A mask that is white on the seed's garment."""
     catalog: CatalogPath = None
     columns: Columns = ()
     finish: str | None = None
     """Re-render the generated pieces at 768x1024 with this FLUX.2 klein, such as klein."""
-    overwrite: Overwrite = False
     settings: Annotated[BoardSettings, NO_PREFIX] = field(default_factory=BoardSettings)
-    model_args: Annotated[ModelArgs, NO_PREFIX] = field(default_factory=ModelArgs)
-    options: Annotated[SamplingOptions, NO_PREFIX] = field(default_factory=SamplingOptions)
 
 
 def main(arguments: list[str]) -> None:
@@ -73,13 +69,13 @@ def main(arguments: list[str]) -> None:
     state = _read_state(args.state) if args.state else None
     state_path = args.output / "looks.json"
     request = OutfitRequest(
-        resolve_example_path(args.seed_image),
+        args.seed_image,
         args.pieces,
         args.output,
         settings=args.settings,
         look_count=get_look_count(args.count, state),
         noise_seed=args.noise_seed,
-        mask=args.mask and resolve_example_path(args.mask),
+        mask=args.mask,
         best_of=args.best_of,
         redo=args.redo,
         export=args.export,

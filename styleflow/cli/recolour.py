@@ -7,24 +7,24 @@ from tyro.conf import Positional, UseAppendAction
 
 from ..examples import resolve_example_path
 from ..images.io import is_image_input
-from .common import OutputPath, Overwrite, parse_arguments
+from .common import InputPath, OutputPath, Overwrite, parse_arguments
 
 
 @dataclass
 class RecolourArgs:
     """Change a garment's main colour or its fabric, and keep its cut, shading and trim."""
 
-    image: Positional[Path]
+    image: Positional[InputPath]
     """One garment, on any backdrop."""
     output: OutputPath
     """Output image path. Several colourways are saved as OUTPUT-NAME, with a PDF of them all."""
     colour: Positional[tuple[str, ...]] = ()
     """Names such as navy, hex values such as 1F2A44, or images of plain swatches."""
-    fabric: UseAppendAction[tuple[Path, ...]] = ()
+    fabric: UseAppendAction[tuple[InputPath, ...]] = ()
     """An image that a fabric fills. Repeat the flag for each fabric."""
     fabric_scale: float = 0.5
     """The width of a fabric's image, as a fraction of the garment's width."""
-    mask: Path | None = None
+    mask: InputPath | None = None
     """A mask that is white on the garment, or on the part to change."""
     overwrite: Overwrite = False
 
@@ -34,11 +34,11 @@ def main(arguments: list[str]) -> None:
     from ..tasks.colourways import save_colourways  # imports SciPy, which would slow down --help
 
     paths = save_colourways(
-        resolve_example_path(args.image),
+        args.image,
         args.output,
         [resolve_example_path(Path(c)) if is_image_input(c) else c for c in args.colour],
-        [resolve_example_path(path) for path in args.fabric],
-        mask=args.mask and resolve_example_path(args.mask),
+        args.fabric,
+        mask=args.mask,
         fabric_scale=args.fabric_scale,
         overwrite=args.overwrite,
     )
