@@ -128,7 +128,7 @@ class Outfit(widgets.UncachedNode):
             [_parse_piece(line.strip()) for line in pieces.splitlines() if line.strip()],
             get_output_directory(name) / hash_pixels(seed)[:8],  # keeps other seeds' boards
             settings=widgets.pop_board_settings(values, values.pop("captions", "").split(";")),
-            look_count=looks,
+            count=looks,
             noise_seed=noise_seed,
             mask=seed_mask,
             best_of=best_of,

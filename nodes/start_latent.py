@@ -3,15 +3,14 @@
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
 from comfy_api.latest import io
-from PIL import Image
 from torch import Tensor
 
-from ..styleflow.batching import broadcast_batch_size
+from ..styleflow.batching import broadcast_batch_size, zip_broadcast
 from ..styleflow.config.spec import get_spec
-from ..styleflow.images import preprocessing
-from ..styleflow.images.tensors import images_to_tensor
+from ..styleflow.images.preprocessing import load_redraw_mask, resize_and_pad
+from ..styleflow.images.tensors import images_to_tensor, tensor_to_images
 from .comfyui.attachment import REDRAW_KEY, get_attachment
-from .comfyui.seed import encode_images, pair_images_with_masks
+from .comfyui.seed import convert_masks, encode_images
 from .widgets import CATEGORY
 
 
@@ -51,19 +50,15 @@ class StartLatent(io.ComfyNode):
     ) -> io.NodeOutput:
         config = get_attachment(model, "model").config
         size = get_spec(config).get_image_size(latent["samples"])
-        pairs = pair_images_with_masks(image, mask, invert_mask)
-        batch_size = broadcast_batch_size(latent=len(latent["samples"]), image=len(pairs))
-        starts = [preprocessing.resize_and_pad(item, size, config.backdrop) for item, _ in pairs]
+        images = tensor_to_images(image)
+        starts = [resize_and_pad(item, size, config.backdrop) for item in images]
+        masks = [] if mask is None else convert_masks(mask, invert_mask)
+        batch_sizes = {"latent": len(latent["samples"]), "image": len(images)}
+        batch_size = broadcast_batch_size(**batch_sizes, mask=len(masks) or 1)
         samples = encode_images(model, vae, starts).expand(batch_size, -1, -1, -1)
         if mask is None:
             return io.NodeOutput({"samples": samples})
-        redraw_masks = []
-        for item, item_mask in pairs:
-            if item_mask is None and mask.any() and not invert_mask:  # an all-white mask
-                item_mask = Image.new("L", item.size, 255)
-            preprocessing.check_redraw_mask(item_mask is not None, "mask")
-            assert item_mask
-            redraw_masks.append(preprocessing.load_redraw_mask(item_mask, item.size, size))
+        redraw_masks = [load_redraw_mask(item, images[0].size, size, "mask") for item in masks]
         noise_mask = images_to_tensor(redraw_masks)[..., 0]
-        regions = list(zip(starts, redraw_masks, strict=True))
+        regions = zip_broadcast(image=starts, mask=redraw_masks)
         return io.NodeOutput({"samples": samples, "noise_mask": noise_mask, REDRAW_KEY: regions})

@@ -1,5 +1,6 @@
 """Batch size broadcasting and progress reporting."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -25,6 +26,14 @@ def broadcast_batch_size(**batch_sizes: int) -> int:
             "Split it into several calls."
         )
     return batch_size
+
+
+def zip_broadcast(**batches: Sequence) -> list[tuple]:
+    """Like `zip`, but repeat the item of a batch of 1. An error names the batches."""
+    batch_size = broadcast_batch_size(**{name: len(batch) for name, batch in batches.items()})
+    return list(
+        itertools.islice(zip(*map(itertools.cycle, batches.values()), strict=False), batch_size)
+    )
 
 
 def split_batches(

@@ -9,4 +9,4 @@ class StyleFlowError(ValueError):
 
 def format_omissions(errors: Iterable[str]) -> list[str]:
     """Return a line for each input that was skipped because of an error."""
-    return [f"Left out: {error}" for error in errors]
+    return [f"Left out: {error}" for error in dict.fromkeys(errors)]

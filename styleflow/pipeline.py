@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from .batching import ProgressCallback, broadcast_batch_size
+from .batching import ProgressCallback, broadcast_batch_size, zip_broadcast
 from .board.document import BoardSettings
 from .board.page import PageFormat
 from .catalog import Catalog
@@ -30,7 +30,7 @@ from .tasks.explore import ExploreRequest, ExploreResult, run_exploration
 from .tasks.finish import apply_finish_defaults, get_finish_template, read_instruction
 from .tasks.generation import GenerationRequest
 from .tasks.grid_directory import GridDirectory
-from .tasks.look_state import LookState, get_look_count
+from .tasks.look_state import LookState
 from .tasks.outfit import OutfitResult, OutfitRunner
 from .tasks.outfit_request import OutfitRequest
 
@@ -61,9 +61,7 @@ class StyleFlow:
         `score` is a compatibility score from `trainer score`, which `best_of` then uses.
         """
         torch_device = select_device(device)
-        scorer = GarmentScorer(
-            torch_device, score
-        )  # rejects an invalid file before the model loads
+        scorer = GarmentScorer(torch_device, score)  # rejects an invalid file before the model
         adapter_path = Path(adapter) if adapter else None
         family, loaded = resolve_model_for_inference(os.fspath(model), adapter_path, components)
         return cls(ImageGenerator(family, loaded, strength, torch_device, compile), scorer)
@@ -98,31 +96,28 @@ class StyleFlow:
             raise StyleFlowError("redraw requires an initial image. Pass start.")
         inputs = {"seeds": seeds, "instructions": instructions, "masks": masks}
         inputs |= {"start": start, "redraw": redraw}
-        columns = {name: _as_list(value) for name, value in inputs.items()}
-        row_count = broadcast_batch_size(**{name: len(column) for name, column in columns.items()})
-        broadcast_batch_size(count=count * row_count)
+        rows = zip_broadcast(**{name: _as_list(value) for name, value in inputs.items()})
+        broadcast_batch_size(count=count * len(rows))
         reference_images = self._prepare_references(_as_list(references), parsed)
         requests: list[GenerationRequest] = []
         interpreter = self.generator.create_interpreter(self.scorer.classify, parsed)
         seed_key = None
-        for index in range(row_count):
-            row = {name: column[index % len(column)] for name, column in columns.items()}
-            if (id(row["seeds"]), id(row["masks"])) != seed_key:  # prepare a repeated seed once
-                seed_key = id(row["seeds"]), id(row["masks"])
-                seed = self.prepare(row["seeds"], row["masks"], size, parsed.reference_size)
-            seed_name = Path(get_image_name(row["seeds"], "")).name
-            text = row["instructions"]
-            if text == "" and row["start"] is not None:
-                text = read_stored_instruction(row["start"])
+        for source, text, mask, start_source, redraw_source in rows:
+            if (id(source), id(mask)) != seed_key:  # prepare a repeated seed once
+                seed_key = id(source), id(mask)
+                seed = self.prepare(source, mask, size, parsed.reference_size)
+            seed_name = Path(get_image_name(source, "")).name
+            if text == "" and start_source is not None:
+                text = read_stored_instruction(start_source)
             interpretation = interpreter.interpret(text, seed)
             request = GenerationRequest(seed, interpretation.instruction, 0, seed_name, size=size)
             request.options = interpretation.update_options(parsed)
             request.references = reference_images
-            if row["start"] is not None:
-                image = preprocessing.load_garment_image(row["start"])
+            if start_source is not None:
+                image = preprocessing.load_garment_image(start_source)
                 request.start = preprocessing.resize_and_pad(image, size, self.config.backdrop)
-                if row["redraw"] is not None:
-                    request.redraw = preprocessing.load_redraw_mask(row["redraw"], image.size, size)
+                if redraw_source is not None:
+                    request.redraw = preprocessing.load_redraw_mask(redraw_source, image.size, size)
             for _ in range(count):
                 requests.append(replace(request, noise_seed=noise_seed + len(requests)))
         return list(self.generator.generate_images(requests, parsed, on_progress=on_progress))
@@ -228,7 +223,7 @@ class StyleFlow:
             _as_list(pieces),
             Path(output_directory),
             settings=BoardSettings(title, tuple(captions), tuple(labels), page),
-            look_count=get_look_count(count, state),
+            count=count,
             noise_seed=noise_seed,
             mask=mask,
             best_of=best_of,

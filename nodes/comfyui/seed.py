@@ -8,7 +8,7 @@ from comfy.sd import VAE
 from comfy_api.latest import io
 from PIL import Image, ImageOps
 
-from ...styleflow.batching import broadcast_batch_size
+from ...styleflow.batching import broadcast_batch_size, zip_broadcast
 from ...styleflow.config.sizes import Size
 from ...styleflow.config.spec import get_spec
 from ...styleflow.errors import StyleFlowError
@@ -26,17 +26,17 @@ def pair_images_with_masks(
     # Load Image outputs a 64x64 mask of zeros for an image that has no alpha channel.
     if mask is None or (mask.shape[-2:] == (64, 64) != image.shape[1:3] and not mask.any()):
         return [(item, None) for item in images]
-    mask = mask.reshape(-1, *mask.shape[-2:])
-    masks = [_convert_mask(item, invert_mask) for item in tensor_to_images(mask)]
-    batch_size = broadcast_batch_size(image=len(images), mask=len(masks))
-    return [(images[index % len(images)], masks[index % len(masks)]) for index in range(batch_size)]
+    # Load Garment's mask of an opaque, unpainted image is all white.
+    no_mask_extrema = (0, 0) if invert_mask else (255, 255)
+    masks = [
+        m if m.getextrema() != no_mask_extrema else None for m in convert_masks(mask, invert_mask)
+    ]
+    return zip_broadcast(image=images, mask=masks)
 
 
-def _convert_mask(mask: Image.Image, invert_mask: bool) -> Image.Image | None:
-    inverted = ImageOps.invert(normalize_mask(mask))
-    if not inverted.getbbox():  # Load Garment's mask of an opaque, unpainted image is all white
-        return None
-    return inverted if invert_mask else mask
+def convert_masks(mask: torch.Tensor, invert_mask: bool) -> list[Image.Image]:
+    masks = map(normalize_mask, tensor_to_images(mask.reshape(-1, *mask.shape[-2:])))
+    return list(map(ImageOps.invert, masks) if invert_mask else masks)
 
 
 def encode_images(model: ModelPatcher, vae: VAE, images: list[Image.Image]) -> torch.Tensor:

@@ -147,7 +147,7 @@ def outfit_board(
 def lay_out_board(
     looks: Sequence[Sequence[Piece]], settings: BoardSettings, errors: Sequence[str]
 ) -> Board:
-    board = Board(errors=list(errors))
+    board = Board(errors=list(dict.fromkeys(errors)))
     numbers = [f"Look {number}" for number in range(1, len(looks) + 1)]
     for pieces, caption in zip(looks, itertools.cycle(settings.captions or numbers)):
         if pieces:

@@ -85,8 +85,8 @@ class PieceLoader:
     def __init__(self, catalog: "Catalog | None", scorer: "GarmentScorer | None" = None) -> None:
         self._catalog = catalog
         self._scorer = scorer or (None if catalog is None else catalog.scorer)
-        # An image is kept with its piece, so that its id() is not reused.
-        self._pieces: dict[Hashable, tuple[ImageInput, Piece | None]] = {}
+        # Each piece or error message is kept with its image, so that the id() is not reused.
+        self._results: dict[Hashable, tuple[ImageInput, Piece | str]] = {}
         self.errors: list[str] = []
 
     def load(
@@ -103,16 +103,17 @@ class PieceLoader:
         `slot` applies unless `label` names a garment. `is_concept` defaults to whether the image's
         metadata says that it was generated.
         """
-        mask_key = None if mask is None else get_image_key(mask)
-        key = get_image_key(source), label, slot, mask_key, is_concept, origin
-        if key not in self._pieces:
+        key = get_image_key(source), label, slot, mask and get_image_key(mask), is_concept
+        if key not in self._results:
             try:
-                piece = self._create_piece(source, label, slot, mask, is_concept)
+                result: Piece | str = self._create_piece(source, label, slot, mask, is_concept)
             except StyleFlowError as error:
-                self.errors.append(f"{origin}: {error}" if origin else str(error))
-                piece = None
-            self._pieces[key] = source, piece
-        return self._pieces[key][1]
+                result = str(error)
+            self._results[key] = source, result
+        if isinstance(result := self._results[key][1], Piece):
+            return result
+        self.errors.append(f"{origin}: {result}" if origin else result)
+        return None
 
     def _create_piece(
         self,

@@ -11,7 +11,7 @@ from ..board.document import BoardSettings
 from ..errors import StyleFlowError
 from ..storage.files import write_text
 from ..storage.outputs import check_outputs
-from ..tasks.look_state import LookState, get_look_count
+from ..tasks.look_state import LookState
 from ..tasks.outfit import OutfitRunner
 from ..tasks.outfit_request import OutfitRequest
 from .catalog_options import CatalogPath, Columns, open_catalog
@@ -73,7 +73,7 @@ def main(arguments: list[str]) -> None:
         args.pieces,
         args.output,
         settings=args.settings,
-        look_count=get_look_count(args.count, state),
+        count=args.count,
         noise_seed=args.noise_seed,
         mask=args.mask,
         best_of=args.best_of,
@@ -86,10 +86,8 @@ def main(arguments: list[str]) -> None:
     request.check()
     if not state:
         check_outputs([state_path], request.directory.kind, [], args.overwrite)
-    device = args.model_args.device
-    catalog = None
-    if args.catalog:
-        catalog = open_catalog(args.catalog, device, args.model_args.score, args.columns)
+    device, score = args.model_args.device, args.model_args.score
+    catalog = open_catalog(args.catalog, device, score, args.columns) if args.catalog else None
     finisher = ModelArgs(args.finish, device=device).load_pipeline() if args.finish else None
     generator = args.model_args.load_pipeline().create_cell_generator(args.options)
     finish = finisher.create_file_finisher() if finisher else None

@@ -97,12 +97,13 @@ def get_opaque_box(image: Image.Image) -> tuple[int, int, int, int] | None:
     return Image.fromarray(np.asarray(image.getchannel("A")) >= MASK_THRESHOLD).getbbox()
 
 
-def load_redraw_mask(source: ImageInput, start_size: Size, size: Size) -> Image.Image:
+def load_redraw_mask(
+    source: ImageInput, start_size: Size, size: Size, name: str = "redraw"
+) -> Image.Image:
     """Load the mask of a start image of `start_size`, resized and padded to `size` like it."""
-    name = get_image_name(source, "redraw")
-    mask = _resize_mask(load_garment_image(source), start_size, name)
-    check_redraw_mask(mask.getbbox() is not None, name)
-    return resize_and_pad(mask, size, (0, 0, 0)).convert("L")
+    name, mask = get_image_name(source, name), load_garment_image(source)
+    check_redraw_mask(extract_mask(mask).getbbox() is not None, name)
+    return resize_and_pad(_resize_mask(mask, start_size, name), size, (0, 0, 0)).convert("L")
 
 
 def check_redraw_mask(has_marked_pixels: bool, name: str) -> None:

@@ -37,7 +37,3 @@ class OutputManifest:
             if name in self._kinds:
                 return self._kinds[name].get(hash_file(self._directory / name))
         return None
-
-
-def find_output_kind(path: Path) -> str | None:
-    return OutputManifest(path.parent).find_kind(path.name)

@@ -60,7 +60,8 @@ class CellGenerator:
         self,
         seed: PreparedSeed,
         text: str,
-        noise_seeds: Sequence[int],
+        first_noise_seed: int,
+        best_of: int,
         directory: GridDirectory,
         group: str = "",
     ) -> Cell:
@@ -72,10 +73,10 @@ class CellGenerator:
                 seed_digest=seed.digest,
                 instruction=interpretation.instruction,
                 noise_seed=noise_seed,
-                best_of=len(noise_seeds) if len(noise_seeds) > 1 else None,
+                best_of=best_of if best_of > 1 else None,
                 options=interpretation.update_options(self.options),
             )
-            for noise_seed in noise_seeds
+            for noise_seed in range(first_noise_seed, first_noise_seed + best_of)
         ]
         return {directory.get_cell_path(metadata, group): metadata for metadata in candidates}
 

@@ -4,7 +4,7 @@ A cell's file name includes a hash of its metadata, so a rerun generates only th
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
@@ -18,11 +18,12 @@ from ..images.output import save_image
 from ..metadata.png import attach_png_text
 from ..storage.files import lock_directory
 from ..storage.outputs import InputPaths
-from .cells import Cell, CellGenerator, PreparedSeed, check_best_of
+from .cells import CellGenerator, check_best_of
 from .contact_sheet import SheetLayout, Tile
 from .grid_directory import GRID_KIND, GridDirectory, ManifestRow
 
 MAX_CELLS = 100_000
+NamedSeed = tuple[str, ImageInput]  # the name is relative to the directory that lists it, if any
 
 
 @dataclass
@@ -41,38 +42,21 @@ class ExploreRequest:
     def layout(self) -> SheetLayout:
         return SheetLayout(len(self.instructions), self.variants)
 
-    def check(self, other_inputs: InputPaths = ()) -> "SeedCollection":
-        """Find the seeds, and check the size of the grid and its outputs. No model is needed."""
+    def check(self, other_inputs: InputPaths = ()) -> tuple[list[NamedSeed], list[Path]]:
+        """Check the size of the grid and its outputs. Return the seeds and the non-image files."""
         check_best_of(self.best_of)
-        seeds = _collect_seeds(self.seeds, self.output_directory)
-        seed_count = len(seeds.named_sources)
-        cell_count = seed_count * len(self.instructions) * self.variants
+        seeds, non_image_paths = _collect_seeds(self.seeds, self.output_directory)
+        cell_count = len(seeds) * len(self.instructions) * self.variants
         if not 1 <= cell_count <= self.max_cells:
             raise StyleFlowError(
-                f"A grid must have 1 to {self.max_cells:,} cells, got {cell_count:,}: {seed_count} "
+                f"A grid must have 1 to {self.max_cells:,} cells, got {cell_count:,}: {len(seeds)} "
                 f"seeds x {len(self.instructions)} instructions x {self.variants} variants."
             )
-        inputs = [get_image_name(source, "") for _, source in seeds.named_sources]
+        inputs = [get_image_name(source, "") for _, source in seeds]
         GridDirectory(self.output_directory).check_outputs(
-            self.layout.count_sheets(seed_count), [*inputs, *other_inputs], self.overwrite
+            self.layout.count_sheets(len(seeds)), [*inputs, *other_inputs], self.overwrite
         )
-        return seeds
-
-    def plan_cells(
-        self, generator: CellGenerator, seed: PreparedSeed, directory: GridDirectory
-    ) -> Iterator[Cell]:
-        for instruction, variant in itertools.product(self.instructions, range(self.variants)):
-            first = self.noise_seed + variant * self.best_of
-            yield generator.plan_cell(
-                seed, instruction, range(first, first + self.best_of), directory
-            )
-
-
-@dataclass
-class SeedCollection:
-    # The name is relative to the directory in which the seed was found, if any.
-    named_sources: list[tuple[str, ImageInput]] = field(default_factory=list)
-    non_image_paths: list[Path] = field(default_factory=list)
+        return seeds, non_image_paths
 
 
 @dataclass
@@ -91,15 +75,16 @@ def run_exploration(
 ) -> ExploreResult:
     """Generate the missing cells."""
     generator.check_instructions(request.instructions)
-    collection = request.check()
-    cell_count = len(collection.named_sources) * len(request.instructions) * request.variants
+    seeds, non_image_paths = request.check()
+    cell_count = len(seeds) * len(request.instructions) * request.variants
     directory, result = GridDirectory(request.output_directory), ExploreResult()
+    noise_seeds = [request.noise_seed + i * request.best_of for i in range(request.variants)]
     cell_rows: list[ManifestRow] = []
     error_rows: list[ManifestRow] = []
     tile_rows: list[list[Tile]] = []
     with lock_directory(directory.path):
         try:
-            for name, source in collection.named_sources:
+            for name, source in seeds:
                 try:
                     seed = generator.prepare_seed(source, name)
                 except StyleFlowError as error:
@@ -107,9 +92,12 @@ def run_exploration(
                     error_rows.append({"seed": name, "problem": str(error)})
                     continue
                 tile_rows.append([(directory.save_seed(seed.image), seed.name, "")])
-                cells = list(request.plan_cells(generator, seed, directory))
+                cells = [
+                    generator.plan_cell(seed, text, noise_seed, request.best_of, directory)
+                    for text, noise_seed in itertools.product(request.instructions, noise_seeds)
+                ]
                 for path, metadata in generator.complete_cells(seed, cells):
-                    directory.record_cell(path)
+                    directory.record_image(path)
                     result.cells.append(path)
                     cell_rows.append(dict(metadata, file=path.name, seed=name))
                     footer = f"noise_seed {metadata.noise_seed}"
@@ -124,20 +112,23 @@ def run_exploration(
             result.sheets.append(directory.get_sheet_path(index))
             save_image(attach_png_text(sheet, generator.png_text), result.sheets[-1], GRID_KIND)
         directory.remove_stale_outputs(r"sheet-\d+\.png", GRID_KIND, result.sheets)
-    result.errors += [f"{path} is not an image." for path in collection.non_image_paths]
+    result.errors += [f"{path} is not an image." for path in non_image_paths]
     return result
 
 
-def _collect_seeds(sources: Sequence[ImageInput], output_directory: Path) -> SeedCollection:
-    seeds = SeedCollection()
+def _collect_seeds(
+    sources: Sequence[ImageInput], output_directory: Path
+) -> tuple[list[NamedSeed], list[Path]]:
+    seeds: list[NamedSeed] = []
+    non_image_paths = []
     for index, source in enumerate(sources, 1):
         if isinstance(source, Image.Image):
-            seeds.named_sources.append((f"seed {index}", source))
+            seeds.append((f"seed {index}", source))
         elif not (path := find_input_path(Path(source))).is_dir():
-            seeds.named_sources.append((path.name, path))
+            seeds.append((path.name, path))
         else:
             directory = path.resolve()
             image_names, other_names = list_product_files(directory, output_directory)
-            seeds.named_sources += [(name, directory / name) for name in image_names]
-            seeds.non_image_paths += [directory / name for name in other_names]
-    return seeds
+            seeds += [(name, directory / name) for name in image_names]
+            non_image_paths += [directory / name for name in other_names]
+    return seeds, non_image_paths

@@ -16,7 +16,7 @@ from ..images.output import save_image
 from ..metadata.png import ImageMetadata, read_metadata
 from ..storage.hashing import hash_file, hash_pixels, hash_values
 from ..storage.outputs import InputPaths, check_outputs
-from ..storage.ownership import OutputManifest, find_output_kind, record_output
+from ..storage.ownership import OutputManifest, record_output
 from ..storage.tables import write_rows
 
 GRID_KIND = "explore"
@@ -31,6 +31,7 @@ class GridDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._manifest_path = path / MANIFEST_FILENAME
+        self._read_outputs = functools.cache(OutputManifest)  # those of earlier runs
 
     def get_seed_path(self, seed_digest: str) -> Path:
         return self.path / "seeds" / f"{seed_digest}.png"
@@ -38,9 +39,8 @@ class GridDirectory:
     def save_seed(self, seed: Image.Image) -> Path:
         path = self.get_seed_path(hash_pixels(seed))
         if not path.exists():
-            save_image(seed, path, GRID_KIND)
-        elif not find_output_kind(path):
-            record_output(path, GRID_KIND, hash_file(path))
+            save_image(seed, path)
+        self.record_image(path, GRID_KIND)
         return path
 
     def get_cell_path(self, metadata: ImageMetadata, group: str = "") -> Path:
@@ -57,10 +57,10 @@ class GridDirectory:
         sheets = map(self.get_sheet_path, range(sheet_count))
         check_outputs([self._manifest_path, *sheets], GRID_KIND, inputs, overwrite)
 
-    def record_cell(self, path: Path) -> None:
+    def record_image(self, path: Path, kind: str = CELL_KIND) -> None:
         """Mark a new or reused image as generated, so that it is not listed as a product."""
-        if self._outputs.find_kind(path.name) != CELL_KIND:
-            record_output(path, CELL_KIND, hash_file(path))
+        if self._find_kind(path) != kind:
+            record_output(path, kind, hash_file(path))
 
     def list_files(self, pattern: str) -> list[Path]:
         return [path for path in self.path.iterdir() if re.fullmatch(pattern, path.name)]
@@ -68,12 +68,11 @@ class GridDirectory:
     def remove_stale_outputs(self, pattern: str, kind: str, current: Collection[Path]) -> None:
         """Delete the unedited outputs of `kind` that match `pattern`, except `current`."""
         for path in self.list_files(pattern):
-            if path not in current and (self._outputs.find_kind(path.name) or "").startswith(kind):
+            if path not in current and (self._find_kind(path) or "").startswith(kind):
                 path.unlink()
 
-    @functools.cached_property
-    def _outputs(self) -> OutputManifest:
-        return OutputManifest(self.path)
+    def _find_kind(self, path: Path) -> str | None:
+        return self._read_outputs(path.parent).find_kind(path.name)
 
     def update_manifest(self, cells: Iterable[ManifestRow], errors: Iterable[ManifestRow]) -> None:
         """List every cell in the directory, from any run, followed by this run's `errors`."""
@@ -89,7 +88,7 @@ class GridDirectory:
 
     def _read_cell_rows(self) -> dict[str, ManifestRow]:
         """Return the manifest's rows by file name, without the cells that have been deleted."""
-        if find_output_kind(self._manifest_path) != GRID_KIND:
+        if self._find_kind(self._manifest_path) != GRID_KIND:
             return {}
         with self._manifest_path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             rows = list(csv.DictReader(file, restval=""))

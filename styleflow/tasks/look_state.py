@@ -60,9 +60,3 @@ class LookState(FrozenModel):
 
     def serialize(self, indent: int | None = None) -> str:
         return self.model_dump_json(exclude_defaults=True, indent=indent)
-
-
-def get_look_count(count: int | None, state: LookState | None) -> int:
-    if count is not None:
-        return count
-    return len(state.looks) if state and state.looks else 1

@@ -3,6 +3,7 @@
 Each generated piece is a cell, so a rerun generates only the pieces whose settings have changed.
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -33,6 +34,7 @@ _ATTEMPT_STRIDE = 2000  # between the noise seeds of attempts; above MAX_LOOKS *
 @dataclass
 class PieceResult:
     choice: LookPiece
+    cell: Cell = field(default_factory=dict)  # empty unless the piece is generated
     piece: Piece | None = None  # None until it is complete, and if it is left out
     path: Path | None = None  # of a generated piece, after finishing and recolouring
     errors: list[str] = field(default_factory=list)
@@ -83,32 +85,32 @@ class OutfitRunner:
     def run(self, on_progress: ProgressCallback | None = None) -> OutfitResult:
         """`on_progress` counts the generated pieces."""
         looks = self.result.looks
-        cells = [self._load_own_pieces_and_plan_cells(index) for index in range(len(looks))]
+        for look_index, look in enumerate(looks):
+            for item in look:  # an invalid piece fails before any sampling
+                self._prepare_piece(item, look_index)
+        report_progress = on_progress or (lambda *_: None)
+        cell_count = sum(bool(item.cell) for look in looks for item in look)
         with lock_directory(self._directory.path):
             self._directory.archive_unrecorded_boards()
             self._directory.save_seed(self._seed.image)
             self._attempts.save()
-            for count, _ in enumerate(self._complete_pieces(cells)):
-                if on_progress:
-                    on_progress(count, sum(map(len, cells)))
+            report_progress(0, cell_count)
+            for count, _ in enumerate(itertools.chain(*map(self._generate_pieces, looks)), 1):
+                report_progress(count, cell_count)
             self._save_boards()
         return self.result
 
-    def _load_own_pieces_and_plan_cells(self, look_index: int) -> dict[int, Cell]:
-        """Return the cells by their index in the look. An invalid piece fails before sampling."""
-        cells = {}
-        for index, item in enumerate(self.result.looks[look_index]):
-            with self._request.handle_piece_errors(item.errors):
-                _check_colour(item.choice.colour)
-            if item.errors:  # the piece stays, in its original colour
-                item.choice = item.choice.model_copy(update={"colour": ""})
-            with self._request.handle_piece_errors(item.errors):
-                check_page_text(item.choice.label, "label")
-                if item.choice.is_generated:
-                    cells[index] = self._plan_cell(look_index, item.choice)
-                else:
-                    self._load_own_piece(item)
-        return cells
+    def _prepare_piece(self, item: PieceResult, look_index: int) -> None:
+        with self._request.handle_piece_errors(item.errors):
+            _check_colour(item.choice.colour)
+        if item.errors:  # the piece stays, in its original colour
+            item.choice = item.choice.model_copy(update={"colour": ""})
+        with self._request.handle_piece_errors(item.errors):
+            check_page_text(item.choice.label, "label")
+            if item.choice.is_generated:
+                item.cell = self._plan_cell(look_index, item.choice)
+            else:
+                self._load_own_piece(item)
 
     def _load_own_piece(self, item: PieceResult) -> None:
         request, choice = self._request, item.choice
@@ -128,32 +130,28 @@ class OutfitRunner:
         self._generator.check_instructions([choice.words])
         best_of = self._request.best_of
         first = self._request.noise_seed + look_index * best_of + _ATTEMPT_STRIDE * choice.attempt
-        noise_seeds, group = range(first, first + best_of), f"look {look_index + 1}"
+        group = f"look {look_index + 1}"
         return self._generator.plan_cell(
-            self._seed, choice.words, noise_seeds, self._directory, group
+            self._seed, choice.words, first, best_of, self._directory, group
         )
 
-    def _complete_pieces(self, cells: list[dict[int, Cell]]) -> Iterator[None]:
-        """Yield at the start, and after each generated piece."""
-        yield
-        for look, look_cells in zip(self.result.looks, cells, strict=True):
-            is_selecting = self._request.best_of > 1
-            context = [item.piece.image for item in look if item.piece and is_selecting]
-            completed = self._generator.complete_cells(self._seed, [*look_cells.values()], context)
-            for index, (path, _) in zip(look_cells, completed, strict=True):
-                self._directory.record_cell(path)
-                if self._finish:
-                    self._directory.record_cell(path := self._finish(path))
-                item = look[index]
-                with self._request.handle_piece_errors(item.errors):
-                    self._load_piece(item, path)
-                if item.piece and is_selecting:
-                    context.append(item.piece.image)
-                item.path = Path(str(item.piece.source)) if item.piece else path
-                yield
+    def _generate_pieces(self, look: list[PieceResult]) -> Iterator[PieceResult]:
+        is_selecting, items = self._request.best_of > 1, [item for item in look if item.cell]
+        context = [item.piece.image for item in look if item.piece and is_selecting]
+        completed = self._generator.complete_cells(self._seed, [i.cell for i in items], context)
+        for item, (path, _) in zip(items, completed, strict=True):
+            self._directory.record_image(path)
+            if self._finish:
+                self._directory.record_image(path := self._finish(path))
+            with self._request.handle_piece_errors(item.errors):
+                self._load_piece(item, path)
+            if item.piece and is_selecting:
+                context.append(item.piece.image)
+            item.path = Path(str(item.piece.source)) if item.piece else path
+            yield item
 
     def _load_piece(self, item: PieceResult, source: ImageInput) -> None:
-        choice, errors = item.choice, self._loader.errors
+        choice = item.choice
         slot, mask = (self._seed.slot, self._request.mask) if choice.is_seed else (None, None)
         piece = self._loader.load(source, choice.label, slot, mask)
         if piece and (choice.colour or choice.fabric):
@@ -161,14 +159,11 @@ class OutfitRunner:
             source = self._recolour(piece, choice)
             piece = self._loader.load(source, choice.label, piece.slot, is_concept=True)
         item.piece = piece
-        if not piece and choice.is_generated:  # a mask, which the loader suggests, is no remedy
-            errors[:] = [error for error in errors if str(source) not in error]
-            item.errors.append(
-                f'The image for "{choice.words}" shows no clear garment. Generate it again.'
-            )
-        elif not piece:  # the loader reports each image only once
-            name = get_image_name(source, "")
-            item.errors += [error for error in errors if name in error] or errors[-1:]
+        if not piece:
+            error = self._loader.errors.pop()
+            if choice.is_generated:  # a mask, which the loader suggests, is no remedy
+                error = f'The image for "{choice.words}" shows no clear garment. Generate it again.'
+            item.errors.append(error)
 
     def _recolour(self, piece: Piece, choice: LookPiece) -> Path:
         """Return a file that is named by a hash of the inputs, and so computed once."""

@@ -26,7 +26,6 @@ class _AttemptFile(FrozenModel):
 class AttemptCounts:
     def __init__(self, directory: Path, seed_digest: str) -> None:
         self._path, self._seed_digest = directory / _FILENAME, seed_digest
-        self._updates: dict[str, int] = {}
         content = self._path.read_bytes() if self._path.exists() else '{"attempts": {}}'
         try:
             self._counts = _AttemptFile.model_validate_json(content).attempts
@@ -40,11 +39,10 @@ class AttemptCounts:
         return self._counts.get(self._get_key(look_index, instruction), 0)
 
     def increment(self, pieces: Iterable[PieceKey]) -> None:
-        self._updates = {self._get_key(*piece): self.get_count(*piece) + 1 for piece in pieces}
-        self._counts |= self._updates
+        self._counts |= {self._get_key(*piece): self.get_count(*piece) + 1 for piece in pieces}
 
     def save(self) -> None:
-        if self._updates:
+        if self._counts:
             content = _AttemptFile(attempts=self._counts).model_dump_json(indent=2)
             write_text(self._path, content, OUTFIT_KIND)
 
@@ -54,23 +52,19 @@ class AttemptCounts:
 
 def parse_redo(entries: Sequence[str], looks: Sequence[Sequence[str]]) -> set[PieceKey]:
     """An entry is "LOOK:PIECE", "LOOK" or "PIECE". PIECE is a slot, or words of an instruction."""
+    pieces = [(index, text) for index, look in enumerate(looks) for text in look]
     keys: set[PieceKey] = set()
     for entry in entries:
         match = re.fullmatch(r"(?:look )?(\d{0,4}) ?:? ?(.*)", " ".join(entry.lower().split()))
         assert match
         number, words = match.groups()
-        selected = {
-            (index, text)
-            for index, look in enumerate(looks)
-            for text in look
-            if (not number or int(number) == index + 1)
-        }
+        selected = {key for key in pieces if not number or int(number) == key[0] + 1}
         selected = _select_pieces(selected, words) if words else selected
         if not selected or not entry.strip():
-            pieces = dict.fromkeys(text for look in looks for text in look)
+            texts = dict.fromkeys(text for _, text in pieces)
             raise StyleFlowError(
                 f'redo: "{entry[:60]}" matches no generated piece. Use LOOK:PIECE, with a look '
-                f"from 1 to {len(looks)} and a word from one of: {', '.join(pieces)}."
+                f"from 1 to {len(looks)} and a word from one of: {', '.join(texts)}."
             )
         keys |= selected
     return keys

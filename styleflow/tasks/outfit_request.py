@@ -31,7 +31,7 @@ class OutfitRequest:
     output_directory: Path
     _: KW_ONLY
     settings: BoardSettings = field(default_factory=BoardSettings)
-    look_count: int = 1
+    count: int | None = None  # of looks
     noise_seed: int = 0
     mask: ImageInput | None = None
     best_of: int = 1
@@ -42,6 +42,11 @@ class OutfitRequest:
     skip_invalid_pieces: bool = False  # report a piece's error on its tile, instead of raising it
     overwrite: bool = False
     find_path: Callable[[str], Path] = find_input_path  # raises if the name does not exist
+
+    @property
+    def look_count(self) -> int:
+        default = len(self.state.looks) if self.state and self.state.looks else 1
+        return default if self.count is None else self.count
 
     @functools.cached_property
     def listed_pieces(self) -> list[LookPiece]:
