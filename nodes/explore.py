@@ -54,11 +54,8 @@ class Explore(widgets.UncachedNode):
             widgets.define_reference_size_input(),
             widgets.define_prompt_template_input(),
             widgets.define_best_of_input(),
-            io.Boolean.Input(
-                "rank",
-                default=False,
-                optional=True,
-                tooltip="Shows the results that go best with their seed first. Uses SigLIP.",
+            widgets.define_flag_input(
+                "rank", False, "Shows the results that go best with their seed first. Uses SigLIP."
             ),
             define_score_input(),
         ]

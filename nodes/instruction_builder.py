@@ -12,7 +12,13 @@ from ..styleflow.text.interpretation import Interpretation, Interpreter
 from .comfyui.attachment import get_attachment
 from .comfyui.catalog import get_scorer
 from .comfyui.conditioning import encode_interpretation
-from .widgets import CATEGORY, define_prompt_template_input, parse_widgets, show_notes
+from .widgets import (
+    CATEGORY,
+    define_prompt_template_input,
+    define_text_input,
+    parse_widgets,
+    show_notes,
+)
 
 _ATTRIBUTE_EXAMPLES = {
     "category": "jeans",
@@ -46,7 +52,7 @@ class InstructionBuilder(io.ComfyNode):
                     "fit. high: all. template: category, in the paper's fixed sentence.",
                 ),
                 *(
-                    io.String.Input(name, default="", optional=True, tooltip=f'Such as "{value}".')
+                    define_text_input(name, f'Such as "{value}".')
                     for name, value in _ATTRIBUTE_EXAMPLES.items()
                 ),
                 define_prompt_template_input(),

@@ -20,7 +20,7 @@ from ..styleflow.metadata.graph import Description
 from ..styleflow.metadata.instruction import compute_fingerprint, read_description
 from ..styleflow.text.instructions import get_garment_phrase
 from .comfyui.paths import install_examples, resolve_path
-from .widgets import CATEGORY, create_unique_fingerprint, show_notes
+from .widgets import CATEGORY, create_unique_fingerprint, define_text_input, show_notes
 
 _MAX_LISTED_FILES = 10_000  # a large catalogue in the input directory would stall the frontend
 _MASK_EDITOR_PREFIX = "clipspace-"
@@ -42,17 +42,13 @@ class LoadGarment(io.ComfyNode):
                     tooltip="A file in ComfyUI's input or output directory, or an example.",
                 ),
                 # First: a workflow without these widgets has its upload button's value here.
-                io.String.Input(
+                define_text_input(
                     "original",
-                    default="",
-                    optional=True,
-                    tooltip="Set by the frontend: the file that Mask Editor's copy was made from.",
+                    "Set by the frontend: the file that Mask Editor's copy was made from.",
                 ),
-                io.String.Input(
+                define_text_input(
                     "description",
-                    default="",
-                    optional=True,
-                    tooltip="Describes the garment. Empty uses the instruction stored in the PNG.",
+                    "Describes the garment. Empty uses the instruction stored in the PNG.",
                 ),
             ],
             outputs=[

@@ -50,34 +50,20 @@ class Outfit(widgets.UncachedNode):
                 tooltip="Such as 2:boots, 3:bag. Generates these again; the others stay.",
             ),
             widgets.define_best_of_input(),
-            io.String.Input(
-                "export",
-                default="",
-                optional=True,
-                tooltip="The looks to put in the PDF, such as 2 or 1, 3. Empty exports all.",
+            widgets.define_text_input(
+                "export", "The looks to put in the PDF, such as 2 or 1, 3. Empty exports all."
             ),
-            io.Boolean.Input(
-                "complete",
-                default=True,
-                optional=True,
-                tooltip="Add the missing pieces when pieces has no words.",
+            widgets.define_flag_input(
+                "complete", True, "Add the missing pieces when pieces has no words."
             ),
             widgets.define_name_input("outfit"),
             *widgets.define_board_inputs(),
-            io.String.Input(
-                "captions",
-                default="",
-                optional=True,
-                tooltip="One per look, separated by ;",
-            ),
+            widgets.define_text_input("captions", "One per look, separated by ;"),
             *widgets.define_sampling_inputs(optional=True),
             *widgets.define_mask_inputs(),
             widgets.define_overwrite_input(),
-            io.String.Input(
-                "state",
-                default="",
-                optional=True,
-                tooltip="The editor's choices, as JSON. They replace pieces and labels.",
+            widgets.define_text_input(
+                "state", "The editor's choices, as JSON. They replace pieces and labels."
             ),
             define_score_input(),
         ]

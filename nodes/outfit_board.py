@@ -57,23 +57,14 @@ class OutfitBoard(widgets.UncachedNode):
                     for name in _SOCKET_SLOTS
                 ),
                 *widgets.define_board_inputs(),
-                io.String.Input(
-                    "pdf_name",
-                    default="",
-                    optional=True,
-                    tooltip="Also saves a numbered PDF in output/styleflow/PDF_NAME.",
+                widgets.define_text_input(
+                    "pdf_name", "Also saves a numbered PDF in output/styleflow/PDF_NAME."
                 ),
-                io.String.Input(
-                    "table",
-                    default="",
-                    optional=True,
-                    tooltip="Instead of images: a CSV file of pieces, in the input directory.",
+                widgets.define_text_input(
+                    "table", "Instead of images: a CSV file of pieces, in the input directory."
                 ),
-                io.Boolean.Input(
-                    "list_pieces",
-                    default=True,
-                    optional=True,
-                    tooltip="End a table's board with pages that list its pieces.",
+                widgets.define_flag_input(
+                    "list_pieces", True, "End a table's board with pages that list its pieces."
                 ),
             ],
             outputs=[io.Image.Output(tooltip="The pages, side by side.")],

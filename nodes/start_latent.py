@@ -11,7 +11,7 @@ from ..styleflow.images.preprocessing import load_redraw_mask, resize_and_pad
 from ..styleflow.images.tensors import images_to_tensor, tensor_to_images
 from .comfyui.attachment import REDRAW_KEY, get_attachment
 from .comfyui.seed import convert_masks, encode_images
-from .widgets import CATEGORY
+from .widgets import CATEGORY, define_mask_inputs
 
 
 class StartLatent(io.ComfyNode):
@@ -27,13 +27,7 @@ class StartLatent(io.ComfyNode):
                 io.Vae.Input("vae", tooltip="From StyleFlow Loader."),
                 io.Latent.Input("latent", tooltip="From Seed Latent Concat. It sets the size."),
                 io.Image.Input("image", tooltip="The start image, at any size."),
-                io.Mask.Input("mask", optional=True, tooltip="White marks the region to redraw."),
-                io.Boolean.Input(
-                    "invert_mask",
-                    default=False,
-                    optional=True,
-                    tooltip="Enable for Load Garment's mask, which is black where it is painted.",
-                ),
+                *define_mask_inputs("White marks the region to redraw."),
             ],
             outputs=[io.Latent.Output(tooltip="For Flow Euler Sampler.")],
         )

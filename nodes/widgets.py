@@ -35,10 +35,9 @@ def create_unique_fingerprint() -> float:
     return float("nan")
 
 
-def show_notes(notes: Sequence[str], node: type[io.ComfyNode], pdf: Path | None = None) -> str:
-    """Replace the notes on the node, which needs the hidden input `unique_id`. Return the text."""
+def show_notes(notes: Sequence[str], node: type[io.ComfyNode], pdf: Path | None = None) -> None:
+    """Replace the notes on the node, which needs the hidden input `unique_id`."""
     send_view(node, notes=notes, pdf=pdf and get_output_reference(pdf))
-    return "\n".join(notes)
 
 
 def mark_advanced(inputs: list[io.Input], visible_names: Collection[str]) -> list[io.Input]:
@@ -47,6 +46,14 @@ def mark_advanced(inputs: list[io.Input], visible_names: Collection[str]) -> lis
         if isinstance(item, io.WidgetInput) and item.id not in visible_names:
             item.extra_dict = {"advanced": True}
     return inputs
+
+
+def define_text_input(name: str, tooltip: str) -> io.Input:
+    return io.String.Input(name, default="", optional=True, tooltip=tooltip)
+
+
+def define_flag_input(name: str, default: bool, tooltip: str) -> io.Input:
+    return io.Boolean.Input(name, default=default, optional=True, tooltip=tooltip)
 
 
 def define_model_inputs() -> list[io.Input]:
@@ -61,7 +68,7 @@ def define_name_input(default: str) -> io.Input:
 
 def define_overwrite_input() -> io.Input:
     tooltip = "Replace files in NAME that StyleFlow did not write, except inputs."
-    return io.Boolean.Input("overwrite", default=False, optional=True, tooltip=tooltip)
+    return define_flag_input("overwrite", False, tooltip)
 
 
 def define_best_of_input() -> io.Input:
@@ -72,11 +79,7 @@ def define_best_of_input() -> io.Input:
 
 
 def define_board_inputs() -> list[io.Input]:
-    tooltips = {
-        "title": "The heading of every page.",
-        "labels": "One per piece, look by look, separated by ;",
-        "catalog": "Products, as a directory or table. Each generated piece shows its nearest.",
-    }
+    catalog_tooltip = "Products, as a directory or table. Each generated piece shows its nearest."
     return [
         io.Combo.Input(
             "page",
@@ -85,7 +88,9 @@ def define_board_inputs() -> list[io.Input]:
             optional=True,
             tooltip="The page format.",
         ),
-        *(io.String.Input(k, default="", optional=True, tooltip=v) for k, v in tooltips.items()),
+        define_text_input("title", "The heading of every page."),
+        define_text_input("labels", "One per piece, look by look, separated by ;"),
+        define_text_input("catalog", catalog_tooltip),
     ]
 
 
@@ -101,11 +106,11 @@ def _strip_entries(entries: Sequence[str]) -> tuple[str, ...]:
     return tuple(line.strip() for line in "\n".join(entries).rstrip().splitlines())
 
 
-def define_mask_inputs() -> list[io.Input]:
-    invert_tooltip = "Enable for a mask that is white on the background, such as Load Image's."
+def define_mask_inputs(tooltip: str = "White marks the garment to cut out.") -> list[io.Input]:
+    invert_tooltip = "Enable for a mask that marks in black: Load Image's, or a painted one."
     return [
-        io.Mask.Input("mask", optional=True, tooltip="White marks the garment to cut out."),
-        io.Boolean.Input("invert_mask", default=False, optional=True, tooltip=invert_tooltip),
+        io.Mask.Input("mask", optional=True, tooltip=tooltip),
+        define_flag_input("invert_mask", False, invert_tooltip),
     ]
 
 
@@ -172,7 +177,7 @@ def define_prompt_template_input() -> io.Input:
     tooltip = (
         "The whole prompt, with {instruction} in place of the garment. Empty uses the model's."
     )
-    return io.String.Input("prompt_template", default="", optional=True, tooltip=tooltip)
+    return define_text_input("prompt_template", tooltip)
 
 
 def parse_widgets(**values: object) -> SamplingOptions:
