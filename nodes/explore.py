@@ -104,9 +104,7 @@ class Explore(widgets.UncachedNode):
         seeds: list[ImageInput] = []
         if image is not None:
             pairs = pair_images_with_masks(image, mask, invert_mask)
-            seeds += [
-                generator.prepare_seed(item, "", item_mask).image for item, item_mask in pairs
-            ]
+            seeds += [generator.sampler.load_seed(*pair, options) for pair in pairs]
         if seed_folder.strip():
             seeds.append(resolve_path(seed_folder, "seed_folder"))
         request = ExploreRequest(

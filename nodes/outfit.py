@@ -24,7 +24,7 @@ from .comfyui.catalog import define_score_input, open_catalog
 from .comfyui.frontend import get_output_reference, send_view
 from .comfyui.generation import create_cell_generator, serialize_workflow
 from .comfyui.look_editor import describe_tile, store_state
-from .comfyui.paths import format_saved_path, get_output_directory, resolve_path
+from .comfyui.paths import get_output_directory, resolve_path
 from .comfyui.seed import pair_images_with_masks
 
 _PIECES_HELP = "One piece per line: words, or an image. With no words, what is missing is added."
@@ -154,7 +154,7 @@ class Outfit(widgets.UncachedNode):
         send_looks(products, notes=notes, pdf=pdf, boards=board_files)
         boards = images_to_tensor([load_image(path) for path in result.boards])
         generated = [load_image(path) for look in result.pieces for path in look] or [seed]
-        report = "\n".join([format_saved_path(result.pdf), *notes])
+        report = "\n".join([f"Saved output/{pdf['subfolder']}/{pdf['filename']}", *notes])
         ui = {"boards": board_files, "pdf": [pdf], "state": [resolved_state]}
         return io.NodeOutput(boards, images_to_tensor(generated), report, ui=ui)
 

@@ -11,7 +11,7 @@ from .batching import ProgressCallback, broadcast_batch_size, zip_broadcast
 from .board.document import BoardSettings
 from .board.page import PageFormat
 from .catalog import Catalog
-from .config.options import SamplingOptions, get_seed_size, parse_options
+from .config.options import SamplingOptions, parse_options
 from .config.sizes import Size
 from .errors import StyleFlowError
 from .generator import ImageGenerator
@@ -105,7 +105,7 @@ class StyleFlow:
         for source, text, mask, start_source, redraw_source in rows:
             if (id(source), id(mask)) != seed_key:  # prepare a repeated seed once
                 seed_key = id(source), id(mask)
-                seed = self.prepare(source, mask, size, parsed.reference_size)
+                seed = self.generator.load_seed(source, mask, parsed)
             seed_name = Path(get_image_name(source, "")).name
             if text == "" and start_source is not None:
                 text = read_stored_instruction(start_source)
@@ -260,15 +260,15 @@ class StyleFlow:
             )
         saved_seed = GridDirectory(Path(picture).parent).get_seed_path(metadata.seed_digest)
         source = saved_seed if seed is None and saved_seed.is_file() else seed
-        size, reference_size = metadata.options.size, metadata.options.reference_size
-        image = None if source is None else self.prepare(source, mask, size, reference_size)
+        image = None if source is None else self.generator.load_seed(source, mask, metadata.options)
         if image is None or hash_pixels(image) != metadata.seed_digest:
             raise StyleFlowError(
                 f"{picture} was generated from the seed {metadata.seed or '(an in-memory image)'}. "
                 "Pass that image as the seed, with its mask if it had one."
             )
         request = GenerationRequest(image, metadata.instruction, metadata.noise_seed, metadata.seed)
-        return next(self.generator.generate_images([replace(request, size=size)], metadata.options))
+        request.size = metadata.options.size
+        return next(self.generator.generate_images([request], metadata.options))
 
     def prepare(
         self,
@@ -279,8 +279,7 @@ class StyleFlow:
     ) -> Image.Image:
         """Return the preprocessed seed image that the VAE encodes, for an output of `size`."""
         options = parse_options(reference_size=reference_size).model_copy(update={"size": size})
-        seed_size = get_seed_size(self.config, options)
-        return preprocessing.load_seed(seed, seed_size, self.config.backdrop, mask)
+        return self.generator.load_seed(seed, mask, options)
 
     def create_cell_generator(self, options: SamplingOptions) -> CellGenerator:
         size = options.size or self.config.default_size
@@ -310,8 +309,7 @@ class StyleFlow:
                 f"references has {len(references)} images, and {self.config.base} takes at most "
                 f"{max_count} besides the seed. Only klein takes references."
             )
-        sizes = options.size, options.reference_size
-        return [self.prepare(reference, None, *sizes) for reference in references]
+        return [self.generator.load_seed(image, None, options) for image in references]
 
 
 def _as_list(value: object) -> list:

@@ -1,6 +1,5 @@
 """ComfyUI's FLUX.2 klein, which reads the seed as its first reference latent."""
 
-import functools
 import logging
 from collections.abc import Callable
 
@@ -17,7 +16,7 @@ from ...styleflow.config import klein as defaults
 from ...styleflow.config.adapter import AdapterConfig
 from ...styleflow.errors import StyleFlowError
 from .attachment import ATTACHMENT_KEY, DISABLE_SEED_KEY, REFERENCES_KEY, get_attachment
-from .hooks import add_outermost_wrapper, get_seed_latents
+from .hooks import get_seed_latents, install_hooks
 
 FAMILY, NAME = "klein", "FLUX.2 klein"
 
@@ -41,9 +40,7 @@ def configure_models(
         )
     if is_9b:
         logging.warning(defaults.LICENSE_9B)
-    get_conds = functools.partial(_get_extra_conds, model.get_model_object("extra_conds"))
-    model.add_object_patch("extra_conds", get_conds)
-    add_outermost_wrapper(model, _run_transformer)
+    install_hooks(model, _get_extra_conds, _run_transformer)
     model.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, ATTACHMENT_KEY, _reserve_seed_memory)
     clip.set_tokenizer_option(f"{clip.tokenizer.clip_name}_min_length", adapter.config.text_length)
     return defaults.apply_variant_defaults(adapter.config, is_distilled)

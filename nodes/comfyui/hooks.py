@@ -42,8 +42,10 @@ def get_seed_latents(inputs: Mapping[str, Tensor]) -> Tensor:
     return seeds
 
 
-def add_outermost_wrapper(model: ModelPatcher, wrapper: Callable[..., Tensor]) -> None:
-    """Wrap the transformer outside other nodes' wrappers, so that node order has no effect."""
+def install_hooks(model: ModelPatcher, extend_conds: Callable, wrapper: Callable) -> None:
+    """Wrap `extra_conds` with `extend_conds`, and the transformer with `wrapper`."""
+    get_conds = functools.partial(extend_conds, model.get_model_object("extra_conds"))
+    model.add_object_patch("extra_conds", get_conds)
 
     def run_wrapper(
         executor: WrapperExecutor, latents: Tensor, *args: object, **kwargs: object
@@ -51,5 +53,6 @@ def add_outermost_wrapper(model: ModelPatcher, wrapper: Callable[..., Tensor]) -
         # EasyCache adds to its input in place. In fp32, that is the tensor that ComfyUI denoises.
         return check_finite(wrapper(executor, latents.clone(), *args, **kwargs), "model")
 
+    # Outside other nodes' wrappers, so that node order has no effect.
     other_wrappers = model.wrappers.get(WrappersMP.DIFFUSION_MODEL, {})
     model.wrappers[WrappersMP.DIFFUSION_MODEL] = {ATTACHMENT_KEY: [run_wrapper]} | other_wrappers

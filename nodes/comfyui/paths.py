@@ -47,10 +47,6 @@ def get_output_directory(name: str, socket: str = "name") -> Path:
     return Path(folder_paths.get_output_directory()) / "styleflow" / name.strip()
 
 
-def format_saved_path(path: Path) -> str:
-    return f"Saved output/{path.relative_to(folder_paths.get_output_directory()).as_posix()}"
-
-
 def _find_within(root: Path, name: str) -> Path | None:
     # Check the path lexically first: on Windows, resolving a UNC path contacts its server.
     path = root / name

@@ -132,7 +132,3 @@ def get_negative_config(config: AdapterConfig) -> AdapterConfig:
     """A negative may name an untrained category, and must not negate the template's request."""
     template = config.prompt_template and "{instruction}"
     return config.model_copy(update={"categories": (), "prompt_template": template})
-
-
-def get_seed_size(config: AdapterConfig, options: SamplingOptions) -> tuple[int, int]:
-    return get_encoding_config(config, options).get_seed_size(options.size or config.default_size)

@@ -49,14 +49,6 @@ def composite_on_white(image: Image.Image) -> Image.Image:
     return resize_and_pad(image, image.size, WHITE)
 
 
-def load_seed(
-    source: ImageInput, size: Size, backdrop: Colour, mask: ImageInput | None = None
-) -> Image.Image:
-    name = get_image_name(source, "seed") if mask is None else get_image_name(mask, "mask")
-    mask_image = None if mask is None else load_garment_image(mask)
-    return prepare_seed(load_garment_image(source), size, backdrop, mask_image, name)
-
-
 def prepare_seed(
     image: Image.Image,
     size: Size,

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from ..config.options import SamplingOptions, get_seed_size
+from ..config.options import SamplingOptions
 from ..errors import StyleFlowError
 from ..images.io import ImageInput
 from ..images.output import save_image
-from ..images.preprocessing import load_seed
 from ..metadata.png import ImageMetadata, attach_metadata
 from ..storage.hashing import hash_pixels
 from ..text.slots import Slot
@@ -52,8 +51,7 @@ class CellGenerator:
     def prepare_seed(
         self, source: ImageInput, name: str, mask: ImageInput | None = None
     ) -> PreparedSeed:
-        size = get_seed_size(self.config, self.options)
-        image = load_seed(source, size, self.config.backdrop, mask)
+        image = self.sampler.load_seed(source, mask, self.options)
         return PreparedSeed(image, Path(name).name, hash_pixels(image))
 
     def plan_cell(

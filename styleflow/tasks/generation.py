@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from ..config.adapter import AdapterConfig
-from ..config.options import SamplingOptions
+from ..config.options import SamplingOptions, get_encoding_config
 from ..config.sizes import Size
+from ..images.io import ImageInput, get_image_name
+from ..images.preprocessing import load_garment_image, prepare_seed
 from ..text.interpretation import Interpreter
 
 if TYPE_CHECKING:  # these import PyTorch, which would slow down --help
@@ -61,3 +63,13 @@ class LatentSampler(ABC):
 
     def create_interpreter(self, classify: Callable, options: SamplingOptions) -> Interpreter:
         return Interpreter(self.config, classify, options.cfg, self.has_adapter)
+
+    def load_seed(
+        self, source: ImageInput, mask: ImageInput | None, options: SamplingOptions
+    ) -> Image.Image:
+        """Return the preprocessed image that the VAE encodes."""
+        config = get_encoding_config(self.config, options)
+        size = config.get_seed_size(options.size or config.default_size)
+        name = get_image_name(source, "seed") if mask is None else get_image_name(mask, "mask")
+        mask_image = None if mask is None else load_garment_image(mask)
+        return prepare_seed(load_garment_image(source), size, config.backdrop, mask_image, name)
