@@ -25,7 +25,7 @@ export function attachGallery(node) {
     };
     const caption = score === undefined ? label : `${index + 1}. ${label}`;
     const content = [
-      createElement("span", { class: "sf-picture" }, createImage(image, "")),
+      createElement("span", { class: "sf-image" }, createImage(image, "")),
       createElement("span", { class: "sf-label" }, caption),
     ];
     return createButton(content, () => pick().catch(showError), attributes);

@@ -52,13 +52,13 @@ export function attachLookEditor(node) {
   function createTile(position, piece) {
     const { image, label, error } = model.getTile(position.lookIndex, piece);
     const caption = label ?? piece.image ?? piece.product ?? piece.words ?? "Your garment";
-    const picture = image ? createImage(image, "") : createPlaceholder(piece, error);
+    const preview = image ? createImage(image, "") : createPlaceholder(piece, error);
     const origin = piece.image ? "Your photo" : piece.product ? "Catalogue" : "Your garment";
     return createElement(
       "div",
       { class: "sf-tile", "data-key": getTileKey(position.lookIndex, piece) },
       createSelectButton(position, error ?? caption, [
-        createElement("span", { class: "sf-picture" }, picture),
+        createElement("span", { class: "sf-image" }, preview),
         createElement("span", { class: "sf-label" }, caption),
       ]),
       isGenerated(piece)

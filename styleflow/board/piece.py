@@ -68,7 +68,7 @@ class Piece:
 
     @property
     def image(self) -> Image.Image:
-        """The whole photo. It is decoded on each access, so that a piece holds no pixels."""
+        """The whole image. It is decoded on each access, so that a piece holds no pixels."""
         return load_masked_image(self.source, self.mask)
 
     @property

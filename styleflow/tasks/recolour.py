@@ -59,7 +59,7 @@ class Recolourer:
             raise StyleFlowError(f"fabric_scale must be {low} to {high}, got {fabric_scale}.")
         self._image, self._fabric_scale = image, fabric_scale
         self._source = source = load_masked_image(image, None)
-        # A photo stores no instruction, but its file name may name the garment.
+        # Without a stored instruction, the file name may name the garment.
         instruction = read_stored_instruction(image) or describe_garment(image)[0]
         self._description = Description(instruction)
         cutout = cut_out_garment(source, mask, name=get_image_name(image, "image"))

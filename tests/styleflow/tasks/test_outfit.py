@@ -122,8 +122,10 @@ def test_best_of_keeps_only_the_selected_candidate(flux_pipeline, directory):
 
 
 def test_finisher_replaces_the_generated_pieces(flux_pipeline, klein_pipeline, directory):
-    with mock.patch.object(
-        klein_pipeline, "config", klein_pipeline.config.model_copy(update={"sizes": ((96, 128),)})
+    config = klein_pipeline.config.model_copy(update={"sizes": ((96, 128),)})
+    with (
+        mock.patch.object(klein_pipeline, "config", config),
+        mock.patch.object(klein_pipeline.generator, "config", config),
     ):
         result = flux_pipeline.outfit(
             SEED_PATH, "jeans", directory, finisher=klein_pipeline, **OPTIONS
