@@ -1,12 +1,13 @@
 """Decode Garment: decode a latent, and restore the pixels outside its redraw mask."""
 
+import itertools
+
 from comfy.sd import VAE
 from comfy_api.latest import io
 
 from ..styleflow.images.compositing import composite_region
 from ..styleflow.images.tensors import images_to_tensor
-from .comfyui.attachment import REDRAW_KEY
-from .comfyui.seed import decode_images
+from .comfyui.seed import decode_images, list_redraw_regions
 from .widgets import CATEGORY
 
 
@@ -28,10 +29,7 @@ class Decode(io.ComfyNode):
     @classmethod
     def execute(cls, samples: io.Latent.Type, vae: VAE) -> io.NodeOutput:
         images = decode_images(vae, samples["samples"])
-        if regions := samples.get(REDRAW_KEY):
-            indices = samples.get("batch_index") or range(len(images))  # from Latent From Batch
-            images = [
-                composite_region(image, *regions[index % len(regions)])
-                for index, image in zip(indices, images, strict=True)
-            ]
+        if regions := list_redraw_regions(samples):
+            pairs = zip(images, itertools.cycle(regions))
+            images = [composite_region(image, *region) for image, region in pairs]
         return io.NodeOutput(images_to_tensor(images))

@@ -6,6 +6,7 @@ from comfy_api.latest import io
 from .comfyui.attachment import REDRAW_KEY
 from .comfyui.conditioning import Conditioning
 from .comfyui.sampling import sample_latents
+from .comfyui.seed import list_redraw_regions
 from .widgets import CATEGORY, define_sampling_inputs, parse_widgets
 
 
@@ -48,4 +49,4 @@ class EulerSampler(io.ComfyNode):
     ) -> io.NodeOutput:
         options = parse_widgets(**widgets)
         latents = sample_latents(model, conditioning, negative, latent, noise_seed, options)
-        return io.NodeOutput({"samples": latents, REDRAW_KEY: latent.get(REDRAW_KEY)})
+        return io.NodeOutput({"samples": latents, REDRAW_KEY: list_redraw_regions(latent)})

@@ -8,8 +8,8 @@ from comfy_execution.graph_utils import is_link
 from PIL import Image
 from torch import Tensor
 
-from ...styleflow.board.piece import is_generated
 from ...styleflow.images.tensors import tensor_to_images
+from ...styleflow.metadata.instruction import is_generated
 from .paths import resolve_path
 
 

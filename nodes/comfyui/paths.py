@@ -1,6 +1,7 @@
 """Resolve a graph's paths. Graphs are untrusted, so only allowlisted directories are readable."""
 
 import contextlib
+import os
 import re
 from pathlib import Path
 
@@ -52,4 +53,6 @@ def _find_within(root: Path, name: str) -> Path | None:
     path = root / name
     if not name or "\0" in name or ".." in path.parts or not path.is_relative_to(root):
         return None
-    return path if path.exists() and path.resolve().is_relative_to(root.resolve()) else None
+    # Unlike `Path.exists`, this does not raise for an instruction that is too long for a file name.
+    exists = os.path.exists(path)
+    return path if exists and path.resolve().is_relative_to(root.resolve()) else None

@@ -15,7 +15,7 @@ from ...styleflow.errors import StyleFlowError
 from ...styleflow.images.masks import normalize_mask
 from ...styleflow.images.tensors import images_to_tensor, tensor_to_images
 from ...styleflow.runtime.overflow import check_finite
-from .attachment import ATTACHMENT_KEY, get_attachment
+from .attachment import ATTACHMENT_KEY, REDRAW_KEY, get_attachment
 from .hooks import set_seed_latents
 
 
@@ -53,6 +53,13 @@ def encode_images(model: ModelPatcher, vae: VAE, images: list[Image.Image]) -> t
 
 def decode_images(vae: VAE, latents: torch.Tensor) -> list[Image.Image]:
     return tensor_to_images(check_finite(vae.decode(latents), "vae"))
+
+
+def list_redraw_regions(latent: io.Latent.Type) -> list[tuple[Image.Image, Image.Image]]:
+    """Return Start Latent's (start image, mask) of the items that Latent From Batch has kept."""
+    regions = latent.get(REDRAW_KEY) or []
+    indices = latent.get("batch_index") if regions else None
+    return [regions[index % len(regions)] for index in indices] if indices else regions
 
 
 def apply_seeds(

@@ -21,8 +21,7 @@ from ..images.preprocessing import (
     load_masked_image,
     resize_and_pad,
 )
-from ..metadata.instruction import read_description, read_stored_instruction
-from ..metadata.png import find_metadata, read_png_text
+from ..metadata.instruction import is_generated, read_description, read_stored_instruction
 from ..text.articles import remove_article
 from ..text.categories import find_garment_noun
 from ..text.instructions import get_garment_phrase
@@ -38,7 +37,6 @@ _MAX_SHORT_LABEL_LENGTH = 60
 _THUMBNAIL_SIZE = (192, 256)
 _MAX_ENLARGED_SIDE, _ENLARGEMENT = 256, 4
 _SAVE_IMAGE_COUNTER = re.compile(r"_\d{5}_$")  # ComfyUI appends it to every file name
-_GENERATING_NODE = re.compile(r'"class_type": ?"(StyleFlowLoader|VAEDecode)')
 
 
 class Product(NamedTuple):
@@ -160,11 +158,6 @@ class PieceLoader:
 def get_image_key(source: ImageInput) -> Hashable:
     """Equal for the same file or PIL image. An instruction is its own key."""
     return id(source) if isinstance(source, Image.Image) else Path(source)
-
-
-def is_generated(source: ImageInput) -> bool:
-    """ComfyUI's Save Image stores its graph as "prompt"."""
-    return bool(find_metadata(source) or _GENERATING_NODE.search(read_png_text(source, "prompt")))
 
 
 def describe_garment(source: ImageInput) -> tuple[str, Slot | None]:

@@ -9,8 +9,6 @@ from tyro.conf import Positional, arg
 
 from ..board.document import BoardSettings
 from ..errors import StyleFlowError
-from ..storage.files import write_text
-from ..storage.outputs import check_outputs
 from ..tasks.look_state import LookState
 from ..tasks.outfit import OutfitRunner
 from ..tasks.outfit_request import OutfitRequest
@@ -66,8 +64,6 @@ class OutfitArgs(SamplingArgs):
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(OutfitArgs, "styleflow outfit", arguments)
-    state = _read_state(args.state) if args.state else None
-    state_path = args.output / "looks.json"
     request = OutfitRequest(
         args.seed_image,
         args.pieces,
@@ -80,12 +76,10 @@ def main(arguments: list[str]) -> None:
         redo=args.redo,
         export=args.export,
         complete=args.complete,
-        state=state,
+        state=_read_state(args.state) if args.state else None,
         overwrite=args.overwrite,
     )
     request.check()
-    if not state:
-        check_outputs([state_path], request.directory.kind, [], args.overwrite)
     device, score = args.model_args.device, args.model_args.score
     catalog = open_catalog(args.catalog, device, score, args.columns) if args.catalog else None
     finisher = ModelArgs(args.finish, device=device).load_pipeline() if args.finish else None
@@ -94,8 +88,6 @@ def main(arguments: list[str]) -> None:
     runner = OutfitRunner(request, generator, catalog, finish)
     with show_progress("Generating") as on_progress:
         result = runner.run(on_progress)
-    if not state:
-        write_text(state_path, result.state.serialize(indent=2), request.directory.kind)
     for note in result.notes:
         print(note, file=sys.stderr)
     print_omissions(result.errors)

@@ -68,7 +68,7 @@ def edit_garment(
     keeps_colour = _find_colours(target.instruction) in (set(), _find_colours(source))
     description = Description(target.instruction, stored.colour if keeps_colour else None)
     result = _restore_colour(result, start) if keeps_colour else result
-    return attach_description(result, request.image, description)
+    return attach_description(result, request.image, description, is_sampled=True)
 
 
 def _interpret_target(instruction: str, source: str, interpreter: Interpreter) -> Interpretation:

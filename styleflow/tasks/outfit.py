@@ -17,7 +17,7 @@ from ..errors import StyleFlowError
 from ..images.io import CELL_KIND, ImageInput, get_image_name, is_image_input
 from ..images.output import save_image
 from ..metadata.png import attach_png_text
-from ..storage.files import lock_directory, write_bytes
+from ..storage.files import lock_directory, write_bytes, write_text
 from ..storage.hashing import hash_file, hash_values
 from .cells import Cell, CellGenerator
 from .look_state import LookPiece, LookState
@@ -157,7 +157,7 @@ class OutfitRunner:
         if piece and (choice.colour or choice.fabric):
             # A garment that exists is a concept in any other colour.
             source = self._recolour(piece, choice)
-            piece = self._loader.load(source, choice.label, piece.slot, is_concept=True)
+            piece = self._loader.load(source, choice.label, piece.slot, mask, is_concept=True)
         item.piece = piece
         if not piece:
             error = self._loader.errors.pop()
@@ -193,6 +193,8 @@ class OutfitRunner:
         self._directory.remove_stale_boards(request.look_count)
         pages = [board.pages[number - 1] for number in request.export] or board.pages
         write_bytes(result.pdf, encode_pdf(pages), kind)
+        if not request.state:  # which may be this file, with the user's edits
+            write_text(self._directory.state_path, result.state.serialize(indent=2), kind)
 
 
 def _check_colour(colour: str) -> None:

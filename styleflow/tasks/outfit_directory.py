@@ -4,7 +4,6 @@ from pathlib import Path
 
 from ..storage.files import write_bytes
 from ..storage.hashing import hash_file
-from ..storage.outputs import InputPaths, check_outputs
 from ..storage.ownership import MANIFEST_FILENAME
 from .grid_directory import GridDirectory
 
@@ -16,18 +15,14 @@ class OutfitDirectory(GridDirectory):
     def __init__(self, path: Path, seed_digest: str) -> None:
         super().__init__(path)
         self.kind = f"{OUTFIT_KIND} for the seed {seed_digest[:8]}"  # refuses another seed
-        self.pdf_path = path / "looks.pdf"
+        self.pdf_path, self.state_path = path / "looks.pdf", path / "looks.json"
 
     def list_board_paths(self, look_count: int) -> list[Path]:
         return [self.path / f"look-{index + 1}.png" for index in range(look_count)]
 
-    def check_outputs(self, look_count: int, inputs: InputPaths, overwrite: bool) -> None:
-        outputs = [*self.list_board_paths(look_count), self.pdf_path]
-        check_outputs(outputs, self.kind, inputs, overwrite, self._list_unrecorded_boards())
-
     def archive_unrecorded_boards(self) -> None:
         """Keep the boards of a directory that has no manifest, since they may have been edited."""
-        for path in self._list_unrecorded_boards():
+        for path in self.list_unrecorded_boards():
             archive_path = self.path / "earlier" / f"{hash_file(path)[:8]}-{path.name}"
             write_bytes(archive_path, path.read_bytes(), OUTFIT_KIND)
             path.unlink()
@@ -35,7 +30,7 @@ class OutfitDirectory(GridDirectory):
     def remove_stale_boards(self, look_count: int) -> None:
         self.remove_stale_outputs(_BOARD_PATTERN, OUTFIT_KIND, self.list_board_paths(look_count))
 
-    def _list_unrecorded_boards(self) -> list[Path]:
+    def list_unrecorded_boards(self) -> list[Path]:
         if (self.path / MANIFEST_FILENAME).exists() or not (self.path / "seeds").is_dir():
             return []
         return self.list_files(rf"{_BOARD_PATTERN}|looks\.pdf")

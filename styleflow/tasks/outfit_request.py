@@ -16,6 +16,7 @@ from ..examples import find_input_path
 from ..images.io import ImageInput, get_image_name, is_image_input
 from ..images.preprocessing import load_garment_image
 from ..storage.hashing import hash_pixels
+from ..storage.outputs import check_outputs
 from .cells import check_best_of
 from .look_state import LookPiece, LookState
 from .outfit_directory import OutfitDirectory
@@ -84,7 +85,11 @@ class OutfitRequest:
             with self.handle_piece_errors([]) if self.state else contextlib.nullcontext():
                 sources.append(self.find_image(name))
         inputs = [get_image_name(source, "") for source in sources if source is not None]
-        self.directory.check_outputs(self.look_count, inputs, self.overwrite)
+        directory = self.directory
+        outputs = [*directory.list_board_paths(self.look_count), directory.pdf_path]
+        outputs += [] if self.state else [directory.state_path]
+        archived = directory.list_unrecorded_boards()
+        check_outputs(outputs, directory.kind, inputs, self.overwrite, archived)
 
     @contextlib.contextmanager
     def handle_piece_errors(self, errors: list[str]) -> Iterator[None]:

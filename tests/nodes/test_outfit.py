@@ -89,3 +89,11 @@ def test_board_rejects_a_missing_glyph_before_sampling(mini_graph, comfyui):
     mini_graph.add_node("PreviewImage", images=board)
     with pytest.raises(StyleFlowError, match="rejected /prompt.*the font cannot draw"):
         comfyui.queue_graph(mini_graph)
+
+
+def test_instruction_longer_than_a_file_name_is_not_a_path(flux_graph):
+    inputs = {"model": flux_graph.model, "clip": flux_graph.clip, "vae": flux_graph.vae}
+    inputs |= {"pieces": "wide " * 60 + "jeans", "looks": 1, "redo": "2", "name": "long"}
+    outputs = flux_graph.add_node("StyleFlowOutfit", image=flux_graph.load_garment()[0], **inputs)
+    with pytest.raises(StyleFlowError, match="matches no generated piece.*wide jeans"):
+        flux_graph.compute_images(outputs[1])

@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -176,3 +177,19 @@ def test_all_white_mask_redraws_the_whole_image(create_flux_graph):
         return graph.compute_images()[0]
 
     assert max_pixel_diff(sample_image(True), sample_image(False)) <= 1
+
+
+def test_item_of_a_batch_is_redrawn_on_its_own_start_image(flux_graph):
+    graph = flux_graph.concat_seed(width=96, height=128)
+    inputs = {"model": graph.model, "vae": graph.vae, "latent": graph.latent}
+    inputs |= {
+        "image": graph.load_seed_batch(),
+        "mask": graph.load_mask("examples/masks/lower-half.png"),
+    }
+    batch = graph.add_node("StyleFlowStartLatent", **inputs)[0]
+    second = graph.add_node("LatentFromBatch", samples=batch, batch_index=1, length=1)[0]
+    graph.sample_latent(latent=second, steps=1)
+    decoded = graph.add_node("StyleFlowDecode", samples=graph.latent, vae=graph.vae)[0]
+    [actual] = graph.compute_images(decoded)
+    expected, kept_box = Image.open(OTHER_SEED_PATH).resize(actual.size), (30, 30, 66, 60)
+    assert np.abs(np.subtract(actual.crop(kept_box), expected.crop(kept_box), dtype=int)).mean() < 5

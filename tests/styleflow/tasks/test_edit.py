@@ -6,6 +6,7 @@ from PIL import Image
 
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
+from styleflow.board.piece import PieceLoader
 from styleflow.cli.common import ModelArgs
 from styleflow.cutout import cut_out_garment
 from styleflow.images.colour import find_main_colour, rgb_to_lab
@@ -66,3 +67,11 @@ def test_klein_edits_with_the_image_as_its_reference(klein_pipeline):
         ]
     assert encode.call_args.kwargs["config"].prompt_template.startswith("Change the garment")
     assert max_pixel_diff(*results) > 1
+
+
+def test_edit_of_an_existing_garment_is_a_concept(klein_pipeline, directory):
+    mask, path = Image.new("L", (64, 96), 255), directory / "coat.png"
+    klein_pipeline.edit(SEED, "a teal coat", size=mask.size).save(path)
+    assert PieceLoader(None).load(path, mask=mask).is_concept
+    cut_out_garment(path, mask).save(path)
+    assert PieceLoader(None).load(path, mask=mask).is_concept

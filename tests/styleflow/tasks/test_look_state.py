@@ -5,6 +5,7 @@ import shutil
 from unittest import mock
 
 import pytest
+from PIL import Image
 from pypdf import PdfReader
 
 from styleflow import StyleFlowError
@@ -103,3 +104,18 @@ def test_piece_with_no_garment_is_reported(flux_pipeline, directory):
     assert result.errors == [
         'The image for "an unclear coat" shows no clear garment. Generate it again.'
     ]
+
+
+def test_recoloured_seed_keeps_its_mask(flux_pipeline, directory):
+    seed, mask = Image.new("RGB", (300, 300), "white"), Image.new("L", (300, 300))
+    seed.paste("navy", (50, 30, 250, 270))
+    seed.save(directory / "top.png")
+    mask.paste(255, (50, 30, 250, 150))
+    state = LookState(looks=[[LookPiece(colour="red")]])
+    result = flux_pipeline.outfit(directory / "top.png", [], directory, mask=mask, state=state)
+    assert result.looks[0][0].piece.cutout.size == (200, 120)
+
+
+def test_pipeline_saves_the_state(flux_pipeline, directory):
+    result = flux_pipeline.outfit(SEED_PATH, [SKIRT_PATH], directory, complete=False)
+    assert LookState.parse((directory / "looks.json").read_bytes()) == result.state
