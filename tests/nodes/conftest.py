@@ -6,7 +6,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from benchmarks.comfyui import install_pack, launch_comfyui
+from benchmarks.comfyui import Graph, install_pack, launch_comfyui
 from benchmarks.graphs import ADAPTER_NAME
 from tests.support import small_flux, small_klein
 from tests.support.graphs import KLEIN_ADAPTER_NAME, ProbeGraph
@@ -62,6 +62,18 @@ def node_schemas(comfyui):
     """The schema of each StyleFlow node, by its id."""
     schemas = comfyui.request_json("/object_info")
     return {node_id: schema for node_id, schema in schemas.items() if "StyleFlow" in node_id}
+
+
+@pytest.fixture(scope="module")
+def fast_segmentation(comfyui):
+    def set_enabled(is_enabled):
+        graph = Graph()
+        graph.add_node("SetFastSegmentation", is_enabled=is_enabled)
+        comfyui.run_graph(graph)
+
+    set_enabled(True)
+    yield
+    set_enabled(False)
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from tests.support.frontend import get_path, open_file, open_workflow, set_widge
 from tests.support.paths import EXAMPLES_DIRECTORY
 from tests.support.synthetic_data import max_pixel_diff
 
+pytestmark = pytest.mark.usefixtures("fast_segmentation")
 MARKUP_NAME = "<b>skirt; a; b.png"
 PAINTED_LAYER_COUNT_SCRIPT = """layers => layers.filter(layer =>
     layer.getContext("2d")?.getImageData(0, 0, layer.width, layer.height).data.some(x => x)
@@ -47,7 +48,7 @@ class Editor:
     def __init__(self, page, comfyui, **widgets):
         self.page, self.comfyui = page, comfyui
         open_workflow(page, "2 Style a look")
-        defaults = {"image": "examples/capsule/blue-sweater.png", "steps": 4, "name": "editor"}
+        defaults = {"image": "examples/capsule/blue-sweater.png", "steps": 2, "name": "editor"}
         set_widgets(page, **defaults | widgets)
         self.pdf_link = page.get_by_role("link", name="Open PDF")
 

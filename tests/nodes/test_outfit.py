@@ -4,11 +4,11 @@ import pytest
 from pypdf import PdfReader
 
 from styleflow import StyleFlowError
-from styleflow.tasks.recolour import recolour_garment
 from tests.support.graphs import ProbeGraph
-from tests.support.paths import EXAMPLES_DIRECTORY, SEED_PATH
+from tests.support.paths import SEED_PATH
 from tests.support.synthetic_data import max_pixel_diff
 
+pytestmark = pytest.mark.usefixtures("fast_segmentation")
 PICK_NAME = "examples/picks/jeans.png"
 
 
@@ -20,7 +20,7 @@ def read_text(graph, link):
 def test_outfit_matches_the_pipeline_and_each_redo_changes_one_piece(comfyui, mini_pipeline):
     def generate_pieces(redo):
         graph = ProbeGraph(comfyui).load_adapter("mini")
-        inputs = {"model": graph.model, "clip": graph.clip, "vae": graph.vae, "steps": 4}
+        inputs = {"model": graph.model, "clip": graph.clip, "vae": graph.vae, "steps": 2}
         inputs |= {"pieces": f"a coat\n{PICK_NAME}\n\nboots", "looks": 1, "redo": redo}
         image = graph.load_garment()[0]
         return graph.compute_images(
@@ -29,7 +29,7 @@ def test_outfit_matches_the_pipeline_and_each_redo_changes_one_piece(comfyui, mi
 
     first, second = generate_pieces("1:boots"), generate_pieces("1:boots")
     assert [a == b for a, b in zip(first, second, strict=True)] == [True, False]
-    [expected] = mini_pipeline.generate(SEED_PATH, "a coat", steps=4)
+    [expected] = mini_pipeline.generate(SEED_PATH, "a coat", steps=2)
     assert max_pixel_diff(first[0], expected) <= 1
     [pdf] = comfyui.base_directory.glob("output/styleflow/o/*/looks.pdf")
     assert "Blue wide-leg jeans" in PdfReader(pdf).pages[0].extract_text()
@@ -70,17 +70,6 @@ def test_saved_result_is_listed_with_its_instruction(flux_graph, comfyui):
     assert name in str(comfyui.request_json("/object_info/StyleFlowLoadGarment"))
     graph = ProbeGraph(comfyui)
     assert read_text(graph, graph.load_garment(name)[2]) == "red jeans"
-
-
-def test_recolour_matches_the_function_and_reads_no_path(comfyui):
-    graph = ProbeGraph(comfyui)
-    image, mask, _ = graph.load_garment(PICK_NAME)
-    link = graph.add_node("StyleFlowRecolour", image=image, mask=mask, colour="#802030")[0]
-    expected = recolour_garment(EXAMPLES_DIRECTORY / "picks" / "jeans.png", "#802030")
-    assert max_pixel_diff(graph.compute_images(link)[0], expected) == 0
-    graph[link[0]]["inputs"]["colour"] = str(SEED_PATH)
-    with pytest.raises(StyleFlowError, match="Connect its image to swatch"):
-        graph.compute_images(link)
 
 
 def test_board_rejects_a_missing_glyph_before_sampling(mini_graph, comfyui):

@@ -1,19 +1,12 @@
 import subprocess
 import sys
 
-import pytest
-
+from styleflow.__main__ import _SUBCOMMAND_NAMES
 from tests.support.paths import REPOSITORY_ROOT
 
 COMMANDS = [
     "styleflow",
-    "styleflow explore",
-    "styleflow again",
-    "styleflow match",
-    "styleflow board",
-    "styleflow outfit",
-    "styleflow recolour",
-    "styleflow score",
+    *(f"styleflow {name}" for name in _SUBCOMMAND_NAMES),
     "trainer",
     "trainer distill",
     "trainer enrich",
@@ -22,13 +15,19 @@ COMMANDS = [
     "evaluation speed",
     "evaluation study",
 ]
+SCRIPT = """
+import contextlib, importlib, sys
+
+for command in sys.argv[1:]:
+    package, *arguments = command.split()
+    with contextlib.suppress(SystemExit):
+        importlib.import_module(f"{package}.__main__").main([*arguments, "--help"])
+    assert not {"torch", "scipy"} & sys.modules.keys(), command
+"""
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_imports_neither_torch_nor_scipy(command):
-    arguments = [sys.executable, "-X", "importtime", "-m", *command.split(), "--help"]
+def test_help_imports_neither_torch_nor_scipy():
+    arguments = [sys.executable, "-c", SCRIPT, *COMMANDS]
     result = subprocess.run(arguments, cwd=REPOSITORY_ROOT, capture_output=True, encoding="utf-8")
     assert result.returncode == 0, result.stderr[-2000:]
-    assert "usage" in result.stdout
-    assert " torch\n" not in result.stderr
-    assert " scipy\n" not in result.stderr
+    assert result.stdout.count("usage:") == len(COMMANDS)

@@ -1,16 +1,16 @@
 """Nodes that expose the ComfyUI process's state to the tests, or simulate a part of it."""
 
+import gc
 import sys
 
 import comfy.model_detection
 import comfy.utils
-import psutil
 import safetensors.torch
 import torch
 
 import nodes
 
-from . import garbage_collection, klein, simulations, transfers
+from . import garbage_collection, klein, segmentation, simulations, transfers
 
 
 def convert_checkpoint(source_path, output_path):
@@ -44,7 +44,17 @@ def get_file_name(name):
 
 
 def get_process_info():
-    return {"ui": {"rss_bytes": [psutil.Process().memory_info().rss], "sys_path": list(sys.path)}}
+    return {"ui": {"sys_path": list(sys.path)}}
+
+
+def count_tensor_bytes():
+    """Unlike the resident set size, this is exact, so a few runs show a leak."""
+    gc.collect()
+    tensors = [
+        item for item in gc.get_objects() if type(item) in (torch.Tensor, torch.nn.Parameter)
+    ]
+    storages = [tensor.untyped_storage() for tensor in tensors]
+    return {"ui": {"bytes": [sum({item.data_ptr(): item.nbytes() for item in storages}.values())]}}
 
 
 class WildcardType(str):
@@ -73,6 +83,8 @@ NODE_CLASS_MAPPINGS = {
     ),
     "SaveTensor": create_node(save_tensor, value=WildcardType("*"), path="STRING"),
     "GetProcessInfo": create_node(get_process_info),
+    "CountTensorBytes": create_node(count_tensor_bytes),
+    "SetFastSegmentation": create_node(segmentation.set_fast_segmentation, is_enabled="BOOLEAN"),
     "PauseCollection": create_node(garbage_collection.pause_collection),
     "ResumeCollection": create_node(garbage_collection.resume_collection),
     "GetFileName": create_node(get_file_name, "COMBO", name="STRING"),
