@@ -101,7 +101,8 @@ class PieceLoader:
         `slot` applies unless `label` names a garment. `is_concept` defaults to whether the image's
         metadata says that it was generated.
         """
-        key = get_image_key(source), label, slot, mask and get_image_key(mask), is_concept
+        mask_key = None if mask is None else get_image_key(mask)
+        key = get_image_key(source), label, slot, mask_key, is_concept
         if key not in self._results:
             try:
                 result: Piece | str = self._create_piece(source, label, slot, mask, is_concept)

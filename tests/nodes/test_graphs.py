@@ -161,7 +161,7 @@ def test_run_retains_only_its_cached_outputs(create_flux_graph, comfyui):
 
     bytes_after_warmup = count_bytes_after(range(2))
     bytes_per_run = (count_bytes_after(range(2, 12)) - bytes_after_warmup) / 10
-    assert bytes_per_run < 200_000  # ComfyUI's cache keeps the seed's image, of 147 kB
+    assert bytes_per_run < 200_000  # ComfyUI's cache may keep the seed's image, of 147 kB
 
 
 def test_seed_affects_mini_draft_refined_by_flux(create_flux_graph):
