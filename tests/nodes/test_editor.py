@@ -76,6 +76,18 @@ class Editor:
         [outputs] = result.outputs.values()
         return outputs
 
+    def undo(self):
+        """ComfyUI handles a key in the next frame. A release before that records a new state."""
+        tracker = "app.extensionManager.workflow.activeWorkflow.changeTracker"
+        redo_count = self.page.evaluate(f"{tracker}.redoQueue.length")
+        for key in ("Control", "z"):
+            self.page.keyboard.down(key)
+        self.page.wait_for_function(
+            f"{tracker}.redoQueue.length == {redo_count + 1} && !{tracker}._restoringState"
+        )
+        for key in ("z", "Control"):
+            self.page.keyboard.up(key)
+
     def submit_text(self, name, text):
         field = self.page.locator(".sf-inspector").get_by_label(name, exact=True)
         field.fill(text)
@@ -118,12 +130,9 @@ def test_look_is_styled_by_clicks(page, comfyui):
     assert "Jeans in red" in pdf_page.extract_text()
 
     page.bring_to_front()
-    page.keyboard.press("Control+z")
+    editor.undo()
     expect(page.get_by_label("Export look 2")).to_be_checked()
-    page.wait_for_function(
-        "!app.extensionManager.workflow.activeWorkflow.changeTracker._restoringState"
-    )
-    page.keyboard.press("Control+z")
+    editor.undo()
     expect(editor.get_tile(1, 1).locator("img")).to_have_attribute("src", first_url)
     expect(editor.pdf_link).to_be_hidden()  # the saved PDF still has the red jeans
 
