@@ -3,9 +3,21 @@ import os
 import shutil
 
 import pytest
+from xdist.scheduler import LoadFileScheduling
 
 from tests.support import small_flux, small_klein, synthetic_data
 from tests.support.processes import to_argv
+
+
+class SharedServerScheduling(LoadFileScheduling):
+    """Give all node tests to one worker, so that ComfyUI starts and loads its models once."""
+
+    def _split_scope(self, nodeid):
+        return "tests/nodes" if nodeid.startswith("tests/nodes/") else super()._split_scope(nodeid)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return SharedServerScheduling(config, log)
 
 
 def pytest_configure(config):

@@ -3,36 +3,34 @@
 import contextlib
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from tyro.conf import Positional
 
 from ..cutout import cut_out_garment
 from ..errors import StyleFlowError
-from ..examples import resolve_example_path
 from ..images.io import is_image_input
 from ..images.output import check_image_outputs, save_image
 from ..runtime.process import defer_imports
-from .common import OutputPath, Overwrite, parse_arguments, print_omissions
+from .common import InputPath, OutputPath, Overwrite, parse_arguments, print_omissions
 
 
 @dataclass
 class CutoutArgs:
     """Remove the backdrop of each photo, and save it with transparency at its full size."""
 
-    images: Positional[list[Path]]
+    images: Positional[list[InputPath]]
     """Photos of one garment or one pair each."""
     output: OutputPath
     """A directory for NAME.png of each photo or, for one photo, a .png or .webp path."""
-    mask: Path | None = None
+    mask: InputPath | None = None
     """For one photo: a mask that is white on the garment."""
     overwrite: Overwrite = False
 
 
 def main(arguments: list[str]) -> None:
     args = parse_arguments(CutoutArgs, "styleflow cutout", arguments)
-    images = [resolve_example_path(path) for path in dict.fromkeys(args.images)]
-    mask, is_file = args.mask and resolve_example_path(args.mask), is_image_input(str(args.output))
+    images = list(dict.fromkeys(args.images))
+    mask, is_file = args.mask, is_image_input(str(args.output))
     if not images or (len(images) > 1 and (mask or is_file)):
         raise StyleFlowError("Pass one photo, or several with a directory as -o and no --mask.")
     if is_file and args.output.suffix.lower() not in (".png", ".webp"):
