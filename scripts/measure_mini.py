@@ -68,7 +68,7 @@ def measure_seed_auc(model: StyleFlow, pairs: list[Pair]) -> None:
     """How often a seed scores higher with its own output than with another seed's."""
     seeds = [load_image(pair.seed) for pair in pairs]
     outputs = model.generate(seeds, [pair.low for pair in pairs])
-    scores = model.scorer.head.score(*(model.scorer.get_features(x)[0] for x in (seeds, outputs)))
+    scores = model.scorer.head.score(*map(model.scorer.get_features, (seeds, outputs)))
     win_count = (scores < scores.diag()[:, None]).sum()
     print(f"seed AUC: {win_count / (len(pairs) * (len(pairs) - 1)):.3f}")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from ..batching import ProgressCallback
@@ -13,11 +14,12 @@ from ..config.sizes import EMBEDDING_LOAD_SIDE
 from ..errors import StyleFlowError
 from ..examples import resolve_example_path
 from ..images.io import ImageInput, load_image
-from ..scoring.colour import MAX_COLOUR_DISTANCE, compute_colour_distances, match_colour_name
+from ..metadata.instruction import read_stored_instruction
+from ..scoring import colour
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES, SLOTS, GarmentScorer, ScoreFile
-from ..scoring.features import COLOUR, EMBEDDING
 from ..scoring.kinds import KINDS, OTHER_KIND, find_kinds
 from ..text.colours import COLOUR_PATTERN
+from ..text.instructions import get_garment_phrase
 from ..text.slots import Slot
 from .index import FileStat, ImageIndex, stat_file
 from .products import Product, read_products
@@ -25,6 +27,7 @@ from .products import Product, read_products
 MAX_PRODUCTS, MAX_PAIRED_PRODUCTS = 1_000_000, 5_000
 NOTHING_CLOSE = "nothing close"
 _TEXT_MARGIN = 0.02  # by which a product's cosine to the words may be below the best product's
+_MAX_NAME_MARGIN, _NAME_WEIGHT = 0.05, 20  # of a colour name's margin, in `match`'s order
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,6 @@ class Match:
     name = property(lambda self: self.product.name)
     label = property(lambda self: self.product.label)
     path = property(lambda self: self.product.path)
-    price = property(lambda self: self.product.price)
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Garments:
     kinds: Tensor  # [N], indices into KINDS
     styles: Tensor  # [N], equal for colourways; -1 for an image that is not in the catalogue
 
-    def __getitem__(self, rows: Tensor | slice) -> "Garments":
+    def __getitem__(self, rows: Tensor | slice | list[int]) -> "Garments":
         return Garments(self.vectors[rows], self.kinds[rows], self.styles[rows])
 
 
@@ -108,7 +110,7 @@ class Catalog:
         self._index_rows = torch.tensor([index_rows[product.image] for product in self.products])
         self._rows_by_id = {product.id: row for row, product in enumerate(self.products)}
         features, head = index.features[self._index_rows], self.scorer.head
-        self.colours, style_rows = features[:, COLOUR].clone(), dict[str, int]()
+        style_rows: dict[str, int] = {}
         self.garments = Garments(
             torch.cat(list(map(head.project, features.split(8192)))),
             head.classify(features, [product.kinds for product in self.products]),
@@ -146,24 +148,29 @@ class Catalog:
     def match(self, photo: ImageInput, count: int = 5, words: str = "") -> list[Match]:
         """Return the `count` products nearest to `photo`: its kind and colour first, then its kind.
 
-        `words` may name its kind and colour, which are otherwise measured.
+        `words`, or else the instruction that generated it, may name its kind and colour, which are
+        otherwise measured.
         """
         image = load_image(photo, EMBEDDING_LOAD_SIDE)
+        words = words or get_garment_phrase(read_stored_instruction(photo))
 
         def rank_products() -> list[Match]:
             features = self.scorer.get_features([image])
-            scores = self._compute_cosines(features[0, EMBEDDING])
+            scores = self._compute_cosines(features[0, colour.EMBEDDING])
             kind = self.scorer.head.classify(features, [find_kinds(words)])
             # Blur can move an embedding past similar products, so duplicates are found by pixels.
             if rows := self._find_duplicate_rows(image):
                 scores[rows], kind = 1, self.garments.kinds[rows[0]]
             has_kind = (self.garments.kinds == kind) | (scores >= 1)
-            distances = compute_colour_distances(features[:, COLOUR], self.colours)[0]
-            has_colour = distances <= MAX_COLOUR_DISTANCE
             if COLOUR_PATTERN.search(words):  # a name separates navy from black, and spans shades
-                has_colour = self.match_words(words) & (distances <= 2.5 * MAX_COLOUR_DISTANCE)
+                margins = self.score_colour(words).clamp(max=_MAX_NAME_MARGIN)
+                has_colour, keys = margins >= 0, scores + _NAME_WEIGHT * margins
+            else:
+                colours = (rows[:, colour.COLOUR] for rows in (features, self.index.features))
+                distances = colour.compute_colour_distances(*colours)[0, self._index_rows]
+                has_colour, keys = distances <= colour.MAX_COLOUR_DISTANCE, scores
             is_close = has_kind & has_colour | (scores >= 1)
-            keys = scores + 2 * has_kind + 2 * is_close
+            keys = keys + 10 * (1 * has_kind + is_close + (scores >= 1))
             return [
                 Match(self.products[row], min(float(scores[row]), 1), bool(is_close[row]))
                 for row in keys.topk(min(count, len(keys))).indices
@@ -244,38 +251,35 @@ class Catalog:
             )
         return rows
 
-    def match_words(self, words: str) -> Tensor:
+    def score_colour(self, words: str, is_exact: bool = False) -> Tensor:
+        """Return a margin that is positive for each product in the colour that `words` name."""
+        features, encoder = self.index.features, self.scorer.encoder
+        return colour.score_colour_name(features, words, encoder, is_exact)[self._index_rows]
+
+    def match_words(self, words: str, is_exact: bool = False) -> Tensor:
         """Return whether each product has the kind and the colour that `words` name, if any."""
         kinds = torch.tensor([KINDS.index(kind) for kind in find_kinds(words) or KINDS])
-        features, encoder = self.index.features, self.scorer.encoder
-        has_colour = match_colour_name(features[:, EMBEDDING], features[:, COLOUR], words, encoder)
-        return torch.isin(self.garments.kinds, kinds) & has_colour[self._index_rows]
+        return torch.isin(self.garments.kinds, kinds) & (self.score_colour(words, is_exact) >= 0)
 
     def describe_garments(self, sources: Sequence[ImageInput | Product]) -> Garments:
         """An image that is in the catalogue stands for its product."""
         self.refresh_if_stale()
-        garments = self.garments[torch.zeros(len(sources), dtype=torch.long)]
-        for index, source in enumerate(sources):
-            if isinstance(source, Product):
-                rows = [self._rows_by_id[source.id]]
-            else:
-                rows = self._find_duplicate_rows(image := load_image(source, EMBEDDING_LOAD_SIDE))
-            if rows:
-                found = self.garments[torch.tensor(rows[:1])]
-            else:
-                features, head = self.scorer.get_features([image]), self.scorer.head
-                found = Garments(
-                    head.project(features), head.classify(features), torch.tensor([-1])
-                )
-            for name, values in vars(found).items():
-                getattr(garments, name)[index] = values[0]
-        return garments
+        columns = zip(*(vars(self._describe_garment(x)).values() for x in sources), strict=True)
+        return Garments(*map(torch.cat, columns)) if sources else self.garments[:0]
+
+    def _describe_garment(self, source: ImageInput | Product) -> Garments:
+        if isinstance(source, Product):
+            return self.garments[[self._rows_by_id[source.id]]]
+        if rows := self._find_duplicate_rows(image := load_image(source, EMBEDDING_LOAD_SIDE)):
+            return self.garments[rows[:1]]
+        features, head = self.scorer.get_features([image]), self.scorer.head
+        return Garments(head.project(features), head.classify(features), torch.tensor([-1]))
 
     def _compute_cosines(self, embedding: Tensor) -> Tensor:
-        return (self.index.features[:, EMBEDDING] @ embedding)[self._index_rows]
+        return (self.index.features[:, colour.EMBEDDING] @ embedding)[self._index_rows]
 
-    def _find_duplicate_rows(self, image: ImageInput) -> list[int]:
-        names = self.index.find_duplicates(load_image(image))
+    def _find_duplicate_rows(self, image: Image.Image) -> list[int]:
+        names = self.index.find_duplicates(image)
         return [row for row, p in enumerate(self.products) if p.image in names] if names else []
 
     def _query_current_files(self, query: Callable[[], list[Match]], count: int) -> list[Match]:

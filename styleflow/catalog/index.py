@@ -1,5 +1,6 @@
 """A persistent, incrementally updated index of image files' features."""
 
+import contextlib
 import json
 import os
 import time
@@ -48,7 +49,13 @@ class ImageIndex:
         self.files: FileEntries = {}  # in the row order of the tensors
         self.errors: dict[str, str] = {}  # for each name that the last `update` skipped
         self.features = self._fingerprints = torch.zeros(0, 0)
-        self._load_file()
+        with contextlib.suppress(OSError, safetensors.SafetensorError):
+            # Not memory-mapped, because Windows cannot replace a mapped file.
+            tensors = safetensors.torch.load(self.path.read_bytes())
+            if "features" in tensors:  # an earlier release embedded images with their backdrops
+                files = json.loads(tensors["files"].numpy().tobytes())
+                self.files = {name: (tuple(stat), digest) for name, (stat, digest) in files.items()}
+                self.features, self._fingerprints = tensors["features"], tensors["sketches"]
 
     def update(
         self, names: Iterable[str], scorer: GarmentScorer, on_progress: ProgressCallback
@@ -85,7 +92,7 @@ class ImageIndex:
                     batch = pending[start : start + _BATCH_SIZE]
                     loaded = list(pool.map(load_if_new, batch))
                     images = {digest: image for digest, image in loaded if image}
-                    computed = scorer.get_features(list(images.values())) if images else []
+                    computed: Iterable = scorer.get_features([*images.values()]) if images else []
                     for (digest, image), features in zip(images.items(), computed, strict=True):
                         rows[digest] = features, _compute_fingerprint(image)
                     for name, (digest, _) in zip(batch, loaded, strict=True):
@@ -130,17 +137,6 @@ class ImageIndex:
             write_bytes(self.path, safetensors.torch.save(stored))
         except StyleFlowError as error:
             warn_unwritable_cache(error)
-
-    def _load_file(self) -> None:
-        try:  # not memory-mapped, because Windows cannot replace a mapped file
-            tensors = safetensors.torch.load(self.path.read_bytes())
-        except (OSError, safetensors.SafetensorError):
-            return
-        if "features" not in tensors:  # an earlier release embedded images with their backdrops
-            return
-        files = json.loads(tensors["files"].numpy().tobytes())
-        self.files = {name: (tuple(stat), digest) for name, (stat, digest) in files.items()}
-        self.features, self._fingerprints = tensors["features"], tensors["sketches"]
 
 
 def stat_file(path: str | Path) -> FileStat | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 
 from ..data.columns import read_table
 from ..data.image_paths import ImageResolver, is_url
@@ -76,9 +77,8 @@ def read_products(path: Path, columns: Sequence[str], errors: list[str]) -> list
 def _check_ids(path: Path, rows: list[Row]) -> None:
     counts = Counter(row.fields["id"] for row in rows)
     if duplicates := [product_id for product_id, n in counts.items() if product_id and n > 1]:
-        more = f" and {len(duplicates) - 20:,} more" if len(duplicates) > 20 else ""
         raise StyleFlowError(
-            f"{path} has duplicate ids: {', '.join(duplicates[:20])}{more}. "
+            f"{path} has duplicate ids: {shorten(', '.join(duplicates), 400)}. "
             "Keep one row for each product and colour, each with its own id."
         )
 

@@ -1,6 +1,7 @@
 """`python -m styleflow gaps`"""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import arg
@@ -9,6 +10,7 @@ from ..board.document import check_board_output
 from ..config.options import SamplingOptions
 from ..errors import StyleFlowError
 from ..storage.outputs import check_outputs
+from ..text.instructions import is_supported
 from .catalog_options import Columns, RequiredCatalogPath, open_catalog
 from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments, show_progress
 
@@ -46,16 +48,14 @@ def main(arguments: list[str]) -> None:
     catalog = open_catalog(
         args.catalog, args.model_args.device, args.model_args.score, args.columns
     )
-    directory, staples = output.with_name(f"{output.stem}-images"), args.instructions
+    staples = [w for w in args.instructions or gaps.STAPLES if is_supported(w, model.config)]
+    directory = output.with_name(f"{output.stem}-images")
+
+    def generate_image(seed: Path, words: str, noise_seed: int) -> Path:
+        options = dict(args.options, noise_seed=noise_seed, overwrite=args.overwrite)
+        return model.explore(seed, [words], directory, **options).cells[0]
+
     with show_progress("Generating") as on_progress:
-        candidates = gaps.generate_candidates(
-            model,
-            catalog,
-            directory,
-            staples or gaps.STAPLES,
-            on_progress,
-            overwrite=args.overwrite,
-            **dict(args.options),
-        )
+        candidates = gaps.generate_candidates(generate_image, catalog, staples, on_progress)
     gaps.save_gaps(gaps.rank_gaps(catalog, candidates)[: args.count], output, table_path)
     print(output, table_path, sep="\n")

@@ -10,10 +10,15 @@ from ..images.preprocessing import STUDIO_GREY
 from ..models.siglip import SiglipEncoder
 from ..text.colours import COLOUR_PATTERN, parse_colour
 
+EMBEDDING, COLOUR = slice(-4), slice(-4, None)  # the columns of a garment's features
 MAX_COLOUR_DISTANCE = 7.0  # between two garments of the same colour
 _SPREAD_WEIGHT, _MIN_RELATIVE_CONTRAST = 0.15, 0.2
-_BASIC_NAMES = "black white beige grey navy blue brown red pink green yellow orange purple".split()
-_DISTANCE_WEIGHT, _NAME_MARGIN = 0.0015, 0.01  # in units of SigLIP's cosine
+# Each basic name, followed by the other swatches that it spans.
+_FAMILIES = """black white,ivory,cream cream beige,sand,stone,camel grey,charcoal,silver navy red
+blue,sky-blue,royal-blue,indigo brown,chocolate,tan green,olive,sage,forest-green,emerald,khaki
+pink,blush,fuchsia yellow,mustard,gold orange,terracotta,rust purple,lilac,plum,burgundy"""
+_SWATCHES = {family.split(",")[0]: family.split(",") for family in _FAMILIES.split()}
+_DISTANCE_WEIGHT, _OVERLAP_MARGIN = 0.002, 0.01  # in units of SigLIP's cosine
 
 
 def measure_colour(frame: Image.Image) -> Tensor:
@@ -40,19 +45,24 @@ def compute_colour_distances(first: Tensor, second: Tensor) -> Tensor:
     return (total + hue_squares / (1 + 0.014 * mean_chroma) ** 2).sqrt()
 
 
-def match_colour_name(
-    embeddings: Tensor, colours: Tensor, words: str, encoder: SiglipEncoder
+def score_colour_name(
+    features: Tensor, words: str, encoder: SiglipEncoder, is_exact: bool = False
 ) -> Tensor:
-    """Return whether each garment has the first colour in `words`; all True if they name none.
+    """Return the margin of the first colour in `words` over all others; 1 if they name none.
 
     SigLIP knows the range of a name such as green, and the measured colour corrects its errors.
+    Cream counts as white, unless `is_exact`.
     """
     if not (match := COLOUR_PATTERN.search(words)):
-        return torch.ones(len(colours), dtype=torch.bool)
-    names = [match[0].lower(), *_BASIC_NAMES]
-    texts = torch.stack([encoder.embed_text(f"a {name} garment") for name in names])
-    lab = torch.from_numpy(rgb_to_lab(np.array(list(map(parse_colour, names)))))
-    scores = embeddings @ texts.T - _DISTANCE_WEIGHT * compute_colour_distances(colours, lab)
+        return torch.ones(len(features))
+    name, scores = match[0].lower().replace("gray", "grey"), {}
+    for other, swatches in ({name: [name]} | _SWATCHES).items():
+        lab = torch.from_numpy(rgb_to_lab(np.array(list(map(parse_colour, swatches))))).float()
+        distances = compute_colour_distances(features[:, COLOUR], lab).amin(dim=1)
+        cosines = features[:, EMBEDDING] @ encoder.embed_text(f"a {other} garment")
+        scores[other] = cosines - _DISTANCE_WEIGHT * distances
+    if name == "white" and not is_exact:
+        scores[name] = scores[name].maximum(scores.pop("cream"))
+    margins = scores.pop(name) - torch.stack([*scores.values()]).amax(dim=0)
     # The basic names exclude each other, whereas tan overlaps brown and beige.
-    margin = _NAME_MARGIN / 10 if names[0] in _BASIC_NAMES else _NAME_MARGIN
-    return scores[:, 0] >= scores.amax(dim=1) - margin
+    return margins + _OVERLAP_MARGIN * (name not in _SWATCHES)

@@ -1,4 +1,4 @@
-"""Score how well two garments go together, and classify them, from their SigLIP embeddings."""
+"""Score how well two garments go together, and classify them, from their features."""
 
 import functools
 import json
@@ -23,6 +23,7 @@ from ..storage.files import write_bytes
 from ..storage.hashing import hash_file, hash_pixels
 from ..storage.lru_cache import LruCache
 from ..text.slots import Slot, are_exclusive
+from .colour import COLOUR, EMBEDDING, compute_colour_distances
 from .features import compute_features
 from .kinds import KIND_SLOTS, KINDS
 
@@ -34,8 +35,10 @@ SLOT_INDICES = torch.tensor([SLOTS.index(slot) for slot in KIND_SLOTS.values()])
 ARE_WEARABLE = torch.tensor(
     [[a != b and not are_exclusive(KIND_SLOTS[a], KIND_SLOTS[b]) for b in KINDS] for a in KINDS]
 )
+_TENSOR_NAMES = ("mean", "hidden", "projection", "kind_weights", "palette")
 _HEADER = json.dumps({"format_version": 2, "encoder": SIGLIP_MODEL_ID, "kinds": KINDS})
-_TENSOR_NAMES = ("mean", "hidden", "projection", "kind_weights")
+# The share of the score that compares colours, which no backdrop changes; and their tolerance.
+_COLOUR_SHARE, _COLOUR_TEMPERATURE = 0.3, 1.5
 
 ScoreFile = str | os.PathLike[str] | None
 
@@ -46,6 +49,7 @@ class CompatibilityHead:
     hidden: Tensor  # [H, D]
     projection: Tensor  # [P, D + H], from the centred embedding and the hidden layer
     kind_weights: Tensor  # [len(KINDS), D + 1], a linear classifier with its bias last
+    palette: Tensor  # [C, 4], a sample of the training colours
     digest: str = ""  # of the file
 
     @classmethod
@@ -55,23 +59,29 @@ class CompatibilityHead:
                 f"{path} is not a compatibility score of this version of StyleFlow. "
                 "Pass a file that its `python -m trainer score` wrote."
             )
-        tensors = safetensors.torch.load(path.read_bytes())
-        mean, hidden, projection, kind_weights = (tensors[name].float() for name in _TENSOR_NAMES)
-        return cls(mean, hidden, projection, kind_weights, hash_file(path))
+        weights = {k: v.float() for k, v in safetensors.torch.load(path.read_bytes()).items()}
+        return cls(**weights, digest=hash_file(path))
 
     def save(self, path: Path) -> None:
         tensors = {name: getattr(self, name).detach().half().contiguous() for name in _TENSOR_NAMES}
         content = safetensors.torch.save(tensors, {HEADER_KEY: _HEADER})
         write_bytes(path, content, OUTPUT_KIND)
 
-    def project(self, features: Tensor, dropout_rate: float = 0) -> Tensor:
-        """[N, D] -> [N, P] unit vectors, whose dot product is the score."""
-        centred = features[:, : len(self.mean)] - self.mean
+    def project_style(self, embeddings: Tensor, dropout_rate: float = 0) -> Tensor:
+        centred = embeddings - self.mean
         hidden = dropout(gelu(centred @ self.hidden.T), dropout_rate)
         return normalize(torch.cat([centred, hidden], 1) @ self.projection.T)
 
+    def project(self, features: Tensor) -> Tensor:
+        """[N, D + 4] -> [N, P + C] unit vectors, whose dot product is the score."""
+        styles = self.project_style(features[:, EMBEDDING])
+        # These vectors are orthogonal unless two colours are near the same ones of the palette.
+        distances = compute_colour_distances(features[:, COLOUR], self.palette)
+        colours = normalize((-distances / _COLOUR_TEMPERATURE).softmax(dim=1))
+        return torch.cat([(1 - _COLOUR_SHARE) ** 0.5 * styles, _COLOUR_SHARE**0.5 * colours], 1)
+
     def score(self, first: Tensor, second: Tensor) -> Tensor:
-        """[N, D] and [M, D] -> [N, M], from -1 to 1. The score is symmetric."""
+        """N and M rows of features -> [N, M], from -1 to 1. The score is symmetric."""
         return self.project(first) @ self.project(second).T
 
     def classify(
@@ -80,19 +90,15 @@ class CompatibilityHead:
         """Return [N] indices into KINDS. Each is one of its row's `options`, unless it has none."""
         get_mask = functools.cache(lambda kinds: [bool(kinds) and k not in kinds for k in KINDS])
         is_excluded = torch.tensor(list(map(get_mask, options)))
-        logits = (
-            features[:, : len(self.mean)] @ self.kind_weights[:, :-1].T + self.kind_weights[:, -1]
-        )
+        logits = features[:, EMBEDDING] @ self.kind_weights[:, :-1].T + self.kind_weights[:, -1]
         return logits.masked_fill(is_excluded, -torch.inf).argmax(dim=1)
 
 
-@functools.cache
-def get_packaged_head() -> CompatibilityHead:
-    return CompatibilityHead.load(HEAD_PATH)
+_load_packaged_head = functools.cache(lambda: CompatibilityHead.load(HEAD_PATH))
 
 
 def load_head(score: ScoreFile) -> CompatibilityHead:
-    return CompatibilityHead.load(Path(score)) if score else get_packaged_head()
+    return CompatibilityHead.load(Path(score)) if score else _load_packaged_head()
 
 
 class GarmentScorer:
@@ -124,9 +130,6 @@ class GarmentScorer:
     def get_features(self, images: Sequence[Image.Image]) -> Tensor:
         """Return [N, D] features. Those of recent images are cached."""
         reduced = [load_image(image, EMBEDDING_LOAD_SIDE) for image in images]
-        rows = self._features.get_or_compute(
-            list(map(hash_pixels, reduced)),
-            reduced,
-            lambda misses: list(compute_features(misses, self.encoder)),
-        )
-        return torch.stack(rows)
+        compute = functools.partial(compute_features, encoder=self.encoder)
+        keys = list(map(hash_pixels, reduced))
+        return torch.stack(self._features.get_or_compute(keys, reduced, compute))

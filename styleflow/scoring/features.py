@@ -10,8 +10,6 @@ from ..models.siglip import SiglipEncoder
 from .colour import measure_colour
 from .normalization import normalize_garment
 
-EMBEDDING, COLOUR = slice(-4), slice(-4, None)  # the columns of each part
-
 
 def compute_features(images: Sequence[Image.Image], encoder: SiglipEncoder) -> Tensor:
     frames = list(map(normalize_garment, images))

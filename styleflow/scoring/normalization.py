@@ -36,6 +36,8 @@ def _flatten_backdrop(image: Image.Image) -> Image.Image | None:
     """Return RGBA whose backdrop is transparent or STUDIO_GREY, or None if it is not plain."""
     from scipy import ndimage  # slow to import
 
+    from ..images.matting import remove_specks
+
     pixels = np.asarray(ImageOps.contain(image, (_ANALYSIS_SIDE,) * 2), np.float32)
     backdrop = _fit_backdrop(pixels)
     if backdrop is None:
@@ -47,10 +49,8 @@ def _flatten_backdrop(image: Image.Image) -> Image.Image | None:
     def find_hull(edge_contrast: float) -> np.ndarray:
         """A soft shadow has no edge, and a white garment has some."""
         is_marked = ((detail > edge_contrast) | (contrast > _STRONG_CONTRAST))[6:-6, 6:-6]
-        density = ndimage.uniform_filter(np.pad(is_marked, 6).astype(np.float32), 7)
-        labels, _ = ndimage.label(density > 0.45)
-        areas = np.bincount(labels[labels > 0], minlength=1)
-        return fill_enclosed_area((areas > _MAX_SPECK_FRACTION * areas.sum())[labels])
+        is_dense = ndimage.uniform_filter(np.pad(is_marked, 6).astype(np.float32), 7) > 0.45
+        return fill_enclosed_area(remove_specks(is_dense, _MAX_SPECK_FRACTION * is_dense.sum()))
 
     hull = find_hull(_FAINT_EDGE_CONTRAST)
     if hull.any() and np.percentile(contrast[hull], 60) > _STRONG_CONTRAST:

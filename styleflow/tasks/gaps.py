@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import torch
 
@@ -13,17 +12,12 @@ from ..board import Board
 from ..board.bitmap import CompressedImage
 from ..board.tiles import Tile, lay_out_tiles
 from ..catalog import Catalog, Match, Product
-from ..config.adapter import AdapterConfig
 from ..errors import StyleFlowError
 from ..images.io import load_image
-from ..scoring.colour import match_colour_name
+from ..scoring.colour import score_colour_name
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES
-from ..scoring.features import COLOUR, EMBEDDING
 from ..scoring.kinds import KINDS, find_kinds
 from ..storage.tables import write_rows
-from ..text.colours import COLOUR_PATTERN
-from ..text.instructions import is_supported
-from .explore import ExploreResult
 from .recommend import get_drawable_text
 
 TABLE_KIND = "gaps"
@@ -33,15 +27,6 @@ STAPLES = (*map(" ".join, itertools.product(_COLOURS, _NOUNS)), "blue jeans", "w
 _ATTEMPT_COUNT = 2
 _SUITED_QUANTILE = 0.8  # of the scores of all the pieces for one position
 _SHOWN_PRODUCT_COUNT, _LISTED_PRODUCT_COUNT = 6, 100
-
-
-class Explorer(Protocol):
-    """The part of a loaded StyleFlow that generates the candidates."""
-
-    config: AdapterConfig
-
-    @property
-    def explore(self) -> Callable[..., ExploreResult]: ...
 
 
 @dataclass
@@ -54,17 +39,14 @@ class Gap:
 
 
 def generate_candidates(
-    model: Explorer,
+    generate_image: Callable[[Path, str, int], Path],
     catalog: Catalog,
-    directory: Path,
     staples: Sequence[str] = STAPLES,
     on_progress: ProgressCallback = lambda *_: None,
-    **options: object,
 ) -> dict[str, Path]:
-    """Return an image of each staple that `catalog` lacks. `options` are those of `explore`."""
+    """Call `generate_image(seed, words, noise_seed)` for each staple that `catalog` lacks."""
     catalog.refresh_if_stale()
-    missing = [words for words in staples if not catalog.match_words(words).any()]
-    missing = [words for words in missing if is_supported(words, model.config)]
+    missing = [words for words in staples if not catalog.match_words(words, is_exact=True).any()]
     garments, candidates = catalog.garments, {}
     # The most typical product that can be worn with a staple is its seed.
     typicality = garments.vectors @ garments.vectors.mean(dim=0)
@@ -72,8 +54,7 @@ def generate_candidates(
         is_partner = ARE_WEARABLE[_get_kind(words), garments.kinds] & catalog.is_available
         seed = catalog.products[typicality.masked_fill(~is_partner, -torch.inf).argmax()].path
         for noise_seed in range(_ATTEMPT_COUNT if is_partner.any() else 0):
-            [path] = model.explore(seed, [words], directory, noise_seed=noise_seed, **options).cells
-            if _shows_words(catalog, path, words):
+            if _shows_words(catalog, path := generate_image(seed, words, noise_seed), words):
                 candidates[words] = path
                 break
         on_progress(index + 1, len(missing))
@@ -81,12 +62,10 @@ def generate_candidates(
 
 
 def rank_gaps(catalog: Catalog, candidates: dict[str, Path]) -> list[Gap]:
-    """Return the candidates that have nothing close, by their demand and the products they suit.
+    """Return the candidates, by their demand and the products that they suit.
 
     A candidate suits a product if it scores in the top fifth of all the pieces for its position.
     """
-    if not candidates:
-        return []
     products, gaps = catalog.garments, []
     vectors = catalog.describe_garments(list(candidates.values())).vectors
     slots = SLOT_INDICES[list(map(_get_kind, candidates))]
@@ -100,9 +79,8 @@ def rank_gaps(catalog: Catalog, candidates: dict[str, Path]) -> list[Gap]:
         is_partner = ARE_WEARABLE[_get_kind(words), products.kinds] & catalog.is_available
         scores, rows = (products.vectors @ vector).sort(descending=True)
         rows = rows[(scores >= thresholds[int(slot)][rows]) & is_partner[rows]]
-        [nearest] = catalog.match(path, 1, words)
-        if len(rows) and not nearest.is_close:
-            suited = [catalog.products[row] for row in rows.tolist()]
+        if suited := [catalog.products[row] for row in rows.tolist()]:
+            [nearest] = catalog.match(path, 1, words)
             gaps.append(Gap(words, path, suited, len(rows) / int(is_partner.sum()), nearest))
     return sorted(gaps, key=lambda gap: -gap.share * _estimate_demand(catalog, gap.words))
 
@@ -135,9 +113,8 @@ def save_gaps(gaps: Sequence[Gap], pdf_path: Path, table_path: Path) -> None:
 
 def _estimate_demand(catalog: Catalog, words: str) -> int:
     """A range that has many shirts, and much in white, is expected to have a white shirt."""
-    colour = COLOUR_PATTERN.search(words)
     kind_count = int((catalog.garments.kinds == _get_kind(words)).sum())
-    return (1 + kind_count) * (1 + int(catalog.match_words(colour[0] if colour else "").sum()))
+    return (1 + kind_count) * (1 + int((catalog.score_colour(words) >= 0).sum()))
 
 
 def _get_kind(words: str) -> int:
@@ -147,16 +124,12 @@ def _get_kind(words: str) -> int:
 def _shows_words(catalog: Catalog, path: Path, words: str) -> bool:
     features, scorer = catalog.scorer.get_features([load_image(path)]), catalog.scorer
     has_slot = SLOT_INDICES[scorer.head.classify(features)] == SLOT_INDICES[_get_kind(words)]
-    has_colour = match_colour_name(
-        features[:, EMBEDDING], features[:, COLOUR], words, scorer.encoder
-    )
-    return bool(has_slot & has_colour)
+    return bool(has_slot & (score_colour_name(features, words, scorer.encoder) >= 0))
 
 
 def _create_tiles(gap: Gap) -> Iterator[Tile]:
-    yield Tile(
-        CompressedImage.encode(load_image(gap.image_path)), gap.words.capitalize(), badge="CONCEPT"
-    )
+    concept = CompressedImage.encode(load_image(gap.image_path))
+    yield Tile(concept, gap.words.capitalize(), badge="CONCEPT")
     products = [gap.nearest.product, *gap.products[:_SHOWN_PRODUCT_COUNT]]
     for index, product in enumerate(products):
         image = CompressedImage.encode(load_image(product.path, 512))

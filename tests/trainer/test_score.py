@@ -19,12 +19,13 @@ def test_training_learns_a_pairing_that_similarity_does_not_show():
     shirts[:, 8:] = 0
     kinds = torch.tensor([KINDS.index("shirt"), KINDS.index("boots")]).repeat_interleave(400)
     rows = torch.arange(800)
-    embeddings, outfits = torch.cat([shirts, shirts.flip(1)]), rows.view(2, 400).T.tolist()
-    dataset = OutfitDataset(embeddings, kinds, kinds, rows, outfits, rows % 10 == 0)
+    features = torch.cat([torch.cat([shirts, shirts.flip(1)]), torch.zeros(800, 4)], dim=1)
+    outfits = rows.view(2, 400).T.tolist()
+    dataset = OutfitDataset(features, kinds, kinds, rows, outfits, rows % 10 == 0)
     assert not dataset.is_held_out[dataset.list_training_pairs()].any()
     settings = HeadSettings(steps=100, batch_size=64, learning_rate=0.03, noise=0.1, hidden_size=8)
     report = format_report(
-        train_head(dataset, torch.zeros(1, 16), settings), dataset, list_questions(dataset)
+        train_head(dataset, torch.zeros(1, 20), settings), dataset, list_questions(dataset)
     )
     _, blank_count, auc, _, cosine_accuracy = report.splitlines()[1].split()
     assert (blank_count, cosine_accuracy) == ("80", "0.0%")

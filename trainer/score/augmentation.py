@@ -1,4 +1,4 @@
-"""Measure how an embedding moves when only the backdrop, outline or framing of a photo changes."""
+"""Measure how features move when only the backdrop, outline or framing of a photo changes."""
 
 from collections.abc import Sequence
 
@@ -16,12 +16,12 @@ from styleflow.scoring.normalization import normalize_garment
 _MAX_SAMPLE_COUNT = 400
 
 
-def measure_shifts(paths: Sequence[str], embeddings: Tensor, scorer: GarmentScorer) -> Tensor:
-    """Return [S, D] differences between a sample of `embeddings` and their perturbed images'."""
+def measure_shifts(paths: Sequence[str], features: Tensor, scorer: GarmentScorer) -> Tensor:
+    """Return [S, D] differences between a sample of `features` and their perturbed images'."""
     rng, shifts = np.random.default_rng(0), []
     for rows in torch.from_numpy(rng.permutation(len(paths))[:_MAX_SAMPLE_COUNT]).split(4):
         images = [_perturb_image(load_image(paths[row], EMBEDDING_LOAD_SIDE), rng) for row in rows]
-        shifts.append(scorer.get_features(images)[:, :-4] - embeddings[rows])
+        shifts.append(scorer.get_features(images) - features[rows])
     return torch.cat(shifts)
 
 

@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> None:
     is_measurable = len(questions) >= MIN_QUESTION_COUNT
     dataset.is_held_out &= is_measurable
     rows = (~dataset.is_held_out).nonzero()[:, 0]
-    shifts = measure_shifts([dataset.images[row] for row in rows], dataset.embeddings[rows], scorer)
+    shifts = measure_shifts([dataset.images[row] for row in rows], dataset.features[rows], scorer)
     head = train_head(dataset, shifts, args.settings)
     head.save(args.output)
     if is_measurable:

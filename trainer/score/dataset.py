@@ -17,10 +17,12 @@ from styleflow.errors import StyleFlowError, format_omissions
 from styleflow.scoring.compatibility import ARE_WEARABLE, GarmentScorer
 from styleflow.scoring.kinds import KINDS, OTHER_KIND, find_product_kinds
 
+_STYLE_FIELDS = ("group", "name", "image")  # the first that is filled identifies a design
+
 
 @dataclass
 class OutfitDataset:
-    embeddings: Tensor  # [N, D]
+    features: Tensor  # [N, D + 4]
     kinds: Tensor  # [N], indices into KINDS
     groups: Tensor  # [N], equal for products of one category and season
     styles: Tensor  # [N], equal for the colourways of one design
@@ -59,10 +61,10 @@ def load_dataset(
     kept = [products[image] for image in rows]
     if others := sorted({p.category for p in kept if _find_kind(p) == OTHER_KIND}):
         notes.append(f"Never recommended, since they name no piece of a look: {', '.join(others)}.")
-    styles = _hash_texts([p.fields.get("group") or _get_name(p) or p.fields["image"] for p in kept])
+    styles = _hash_texts([next(filter(None, map(p.fields.get, _STYLE_FIELDS))) for p in kept])
     images = [dict.fromkeys(product.fields["image"] for product in outfit) for outfit in outfits]
     return OutfitDataset(
-        index.features[[index_rows[image] for image in rows], :-4],
+        index.features[[index_rows[image] for image in rows]],
         torch.tensor([KINDS.index(_find_kind(product)) for product in kept], dtype=torch.long),
         _hash_texts([f"{p.category}/{_get_cell(p, 'season')}" for p in kept]),
         styles,
@@ -74,12 +76,8 @@ def load_dataset(
 
 def _find_kind(product: Product) -> str:
     """A broad category, such as footwear, is labelled with its first kind."""
-    kinds = find_product_kinds(product.category, _get_name(product))
+    kinds = find_product_kinds(product.category, product.fields.get("name", ""))
     return min(kinds, key=KINDS.index, default=OTHER_KIND)
-
-
-def _get_name(product: Product) -> str:
-    return product.fields.get("name", "")
 
 
 def _get_cell(product: Product, header: str) -> str:

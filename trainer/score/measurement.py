@@ -1,14 +1,15 @@
 """Measure a score by filling the blank in an outfit with a product that it was not trained on."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from statistics import fmean
 
 import torch
 from torch import Tensor
 
+from styleflow.scoring.colour import EMBEDDING
 from styleflow.scoring.compatibility import ARE_WEARABLE, CompatibilityHead
-from styleflow.scoring.kinds import KIND_SLOTS, KINDS, OTHER_KIND
+from styleflow.scoring.kinds import KINDS, OTHER_KIND
 
 from .dataset import OutfitDataset
 
@@ -36,20 +37,18 @@ def list_questions(dataset: OutfitDataset) -> list[Question]:
 def format_report(
     head: CompatibilityHead, dataset: OutfitDataset, questions: list[Question]
 ) -> str:
-    """Each held-out product has the same weight, however many outfits it is in."""
-    counts = Counter(int(choices[0]) for _, choices in questions)
-    vectors, results = head.project(dataset.embeddings), defaultdict(list)
+    """Average over blanks, and over products, since a few of them fill many blanks."""
+    counts = Counter(answers := [int(choices[0]) for _, choices in questions])
+    vectors, embeddings, rows = head.project(dataset.features), dataset.features[:, EMBEDDING], []
     for context, choices in questions:
-        scores, cosines = (x[context] @ x[choices].T for x in (vectors, dataset.embeddings))
+        scores, cosines = (x[context] @ x[choices].T for x in (vectors, embeddings))
         auc = float((scores[:, 1:] < scores[:, :1]).float().mean())
-        result = auc, _compute_accuracy(scores.mean(dim=0)), _compute_accuracy(cosines.mean(dim=0))
-        for name in ("all", KIND_SLOTS[KINDS[dataset.kinds[choices[0]]]]):
-            results[name].append((1 / counts[int(choices[0])], *result))
-    lines = ["position   blanks    AUC  1 of 4  by SigLIP's cosine"]
-    for name, rows in results.items():
-        weights, *columns = zip(*rows, strict=True)
-        auc, accuracy, baseline = (fmean(column, weights) for column in columns)
-        lines.append(f"{name:<10}{len(rows):>7,}{auc:>7.3f}{accuracy:>8.1%}{baseline:>8.1%}")
+        rows.append((auc, _compute_accuracy(scores.mean(0)), _compute_accuracy(cosines.mean(0))))
+    lines = ["mean over   count    AUC  1 of 4  by SigLIP's cosine"]
+    for name, power in ("blanks", 0), ("products", -1):
+        weights = [counts[answer] ** power for answer in answers]
+        auc, accuracy, baseline = (fmean(column, weights) for column in zip(*rows, strict=True))
+        lines.append(f"{name:<10}{sum(weights):>7,.0f}{auc:>7.3f}{accuracy:>8.1%}{baseline:>8.1%}")
     return "\n".join(lines)
 
 

@@ -7,12 +7,13 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from styleflow.errors import StyleFlowError
+from styleflow.scoring.colour import COLOUR, EMBEDDING
 from styleflow.scoring.compatibility import SLOT_INDICES, CompatibilityHead
 from styleflow.scoring.kinds import KINDS
 
 from .dataset import OutfitDataset
 
-_NOISE_COUNT = 16_384
+_NOISE_COUNT, _PALETTE_SIZE = 16_384, 128
 
 
 @dataclass
@@ -35,10 +36,12 @@ class HeadSettings:
 def train_head(dataset: OutfitDataset, shifts: Tensor, settings: HeadSettings) -> CompatibilityHead:
     """`shifts` is from `measure_shifts`. The head learns to ignore their directions."""
     torch.manual_seed(0)
-    pairs, embeddings = dataset.list_training_pairs(), dataset.embeddings
+    pairs, embeddings = dataset.list_training_pairs(), dataset.features[:, EMBEDDING]
     if not len(pairs):
         raise StyleFlowError("No outfit has two readable pieces that are worn together. Add some.")
     is_train = ~dataset.is_held_out
+    colours = dataset.features[is_train, COLOUR]
+    palette = colours[torch.randperm(len(colours))[:_PALETTE_SIZE]]
     kind_weights = train_classifier(embeddings[is_train], dataset.kinds[is_train], len(KINDS))
     std, mean = _compute_statistics(embeddings[is_train])
     width, batch_size = len(mean), min(settings.batch_size, len(pairs))
@@ -55,13 +58,13 @@ def train_head(dataset: OutfitDataset, shifts: Tensor, settings: HeadSettings) -
     weights = torch.bincount(pairs[:, 1])[pairs].prod(dim=1) ** -0.5
     noise_bank = settings.noise * std * torch.randn(_NOISE_COUNT, width)
     mixtures = torch.randn(_NOISE_COUNT, len(shifts)) / len(shifts) ** 0.5
-    noise_bank += settings.shift_noise * mixtures @ shifts
+    noise_bank += settings.shift_noise * mixtures @ shifts[:, EMBEDDING]
     for _ in range(settings.steps):
-        head = CompatibilityHead(mean, hidden / std, projection / scales, kind_weights)
+        head = CompatibilityHead(mean, hidden / std, projection / scales, kind_weights, palette)
         queries, targets = pairs[torch.multinomial(weights, batch_size, True)].T
         noise = noise_bank[torch.randint(len(noise_bank), (2, batch_size))]
-        first = head.project(embeddings[queries] + noise[0], settings.dropout)
-        logits = first @ head.project(embeddings[targets] + noise[1], settings.dropout).T
+        first = head.project_style(embeddings[queries] + noise[0], settings.dropout)
+        logits = first @ head.project_style(embeddings[targets] + noise[1], settings.dropout).T
         is_repeat = (targets[:, None] == targets).fill_diagonal_(False)
         # Negatives from the same season teach style; those from the same slot also teach the rest.
         loss = torch.zeros(())
@@ -72,9 +75,8 @@ def train_head(dataset: OutfitDataset, shifts: Tensor, settings: HeadSettings) -
         loss.backward()
         optimizer.step()
         schedule.step()
-    return CompatibilityHead(
-        mean, hidden.detach() / std, projection.detach() / scales, kind_weights
-    )
+    hidden, projection = hidden.detach() / std, projection.detach() / scales
+    return CompatibilityHead(mean, hidden, projection, kind_weights, palette)
 
 
 def train_classifier(embeddings: Tensor, labels: Tensor, class_count: int) -> Tensor:

@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageOps
 
 from styleflow import StyleFlowError
@@ -59,3 +60,10 @@ def test_normalization_removes_tint_and_framing():
     moved = ImageOps.expand(Image.fromarray(pixels), (60, 10, 10, 90), cream)
     first, second = (np.asarray(normalize_garment(x), float) for x in (image, moved))
     assert np.abs(first - second).mean() < 4
+
+
+def test_score_compares_measured_colours():
+    black, red = [12, 1, 0, 5], [44, 52, 31, 5]
+    features = torch.cat([torch.zeros(2, 768), torch.tensor([black, red])], dim=1)
+    [[same, different]] = GarmentScorer().head.score(features[:1], features).tolist()
+    assert (same, different) == pytest.approx((1, 0.7), abs=0.01)

@@ -2,8 +2,8 @@
 
 import itertools
 from collections import Counter
-from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,9 +11,13 @@ from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.catalog import Catalog, recommend_looks
 from styleflow.data.table_reader import read_rows
+from styleflow.images.colour import rgb_to_lab
+from styleflow.metadata.instruction import Description, attach_description
+from styleflow.scoring.colour import score_colour_name
 from styleflow.tasks import gaps
+from styleflow.text.colours import parse_colour
 from tests.support.processes import to_argv
-from tests.support.shop import create_shop_rows, use_pixel_encoder, write_shop
+from tests.support.shop import PixelEncoder, create_shop_rows, use_pixel_encoder, write_shop
 from tests.support.synthetic_data import create_garment_image
 
 
@@ -150,21 +154,44 @@ def test_nearest_product_has_the_same_kind_and_colour(rows, save_shop):
     assert Catalog(save_shop()).find_nearest(skirt, "a red skirt") is None
 
 
-def test_gaps_lists_only_what_the_shop_lacks(rows, save_shop, directory, monkeypatch):
-    def explore(seed, instructions, output_directory, noise_seed):
-        colour, category = instructions[0].split()
+def test_stored_instruction_names_the_nearest_kind_and_colour(save_shop):
+    image = create_garment_image("top", "blue", 99).rotate(4, fillcolor="#F0F0F0")
+    described = attach_description(image, image, Description("An image of a red bag", None))
+    assert Catalog(save_shop()).find_nearest(described).id == "red-bag"
+
+
+@pytest.mark.parametrize(
+    ("shade", "words", "is_exact", "expected"),
+    [
+        ("olive", "green", True, True),
+        ("navy", "black", False, False),
+        ("charcoal", "gray", True, True),
+        ("cream", "white", False, True),
+        ("cream", "white", True, False),
+        ("cream", "beige", False, False),
+    ],
+)
+def test_colour_name_spans_its_shades(shade, words, is_exact, expected):
+    lab = torch.from_numpy(rgb_to_lab(np.array([parse_colour(shade)]))).float()
+    features = torch.cat([torch.zeros(1, 768), lab, torch.zeros(1, 1)], dim=1)
+    assert bool(score_colour_name(features, words, PixelEncoder(), is_exact) >= 0) == expected
+
+
+def test_gaps_lists_only_what_the_shop_lacks(rows, save_shop, directory):
+    def generate_image(seed, words, noise_seed):
+        colour, category = words.split()
         colour = colour if noise_seed else "green"  # the first attempt has the wrong colour
         create_garment_image(category, colour, 8).save(path := directory / f"{noise_seed}.png")
-        return SimpleNamespace(cells=[path])
+        return path
 
     for product_id in ("red-skirt", *(key for key in rows if key.endswith("trousers"))):
         del rows[product_id]
-    catalog, model = Catalog(save_shop()), SimpleNamespace(explore=explore, config=None)
-    monkeypatch.setattr(gaps, "is_supported", lambda *_: True)
+    catalog = Catalog(save_shop())
     catalog.scorer.head = head = type(catalog.scorer.head)(**vars(catalog.scorer.head))
     head.kind_weights = torch.zeros_like(head.kind_weights)
     head.kind_weights[gaps.KINDS.index("skirt"), -1] = 1
-    candidates = gaps.generate_candidates(model, catalog, directory, ["red skirt", "black skirt"])
+    candidates = gaps.generate_candidates(generate_image, catalog, ["red skirt", "black skirt"])
+    assert gaps.rank_gaps(catalog, {}) == []
     assert candidates == {"red skirt": directory / "1.png"}
     gaps.save_gaps(gaps.rank_gaps(catalog, candidates), directory / "g.pdf", directory / "g.csv")
     [(_, record)] = read_rows(directory / "g.csv", ["words"])
