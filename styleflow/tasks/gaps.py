@@ -88,7 +88,7 @@ def rank_gaps(catalog: Catalog, candidates: dict[str, Path]) -> list[Gap]:
 def save_gaps(gaps: Sequence[Gap], pdf_path: Path, table_path: Path) -> None:
     if not gaps:
         raise StyleFlowError(
-            "No gap was found: the catalogue has each candidate that the model can generate. "
+            "No gap was found: each candidate is in the range, suits no product, or was misdrawn. "
             "Name other candidates."
         )
     pages, rows = [], []
