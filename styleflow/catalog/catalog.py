@@ -251,15 +251,15 @@ class Catalog:
             )
         return rows
 
-    def score_colour(self, words: str, is_exact: bool = False) -> Tensor:
+    def score_colour(self, words: str) -> Tensor:
         """Return a margin that is positive for each product in the colour that `words` name."""
         features, encoder = self.index.features, self.scorer.encoder
-        return colour.score_colour_name(features, words, encoder, is_exact)[self._index_rows]
+        return colour.score_colour_name(features, words, encoder)[self._index_rows]
 
-    def match_words(self, words: str, is_exact: bool = False) -> Tensor:
+    def match_words(self, words: str) -> Tensor:
         """Return whether each product has the kind and the colour that `words` name, if any."""
         kinds = torch.tensor([KINDS.index(kind) for kind in find_kinds(words) or KINDS])
-        return torch.isin(self.garments.kinds, kinds) & (self.score_colour(words, is_exact) >= 0)
+        return torch.isin(self.garments.kinds, kinds) & (self.score_colour(words) >= 0)
 
     def describe_garments(self, sources: Sequence[ImageInput | Product]) -> Garments:
         """An image that is in the catalogue stands for its product."""

@@ -45,13 +45,10 @@ def compute_colour_distances(first: Tensor, second: Tensor) -> Tensor:
     return (total + hue_squares / (1 + 0.014 * mean_chroma) ** 2).sqrt()
 
 
-def score_colour_name(
-    features: Tensor, words: str, encoder: SiglipEncoder, is_exact: bool = False
-) -> Tensor:
+def score_colour_name(features: Tensor, words: str, encoder: SiglipEncoder) -> Tensor:
     """Return the margin of the first colour in `words` over all others; 1 if they name none.
 
     SigLIP knows the range of a name such as green, and the measured colour corrects its errors.
-    Cream counts as white, unless `is_exact`.
     """
     if not (match := COLOUR_PATTERN.search(words)):
         return torch.ones(len(features))
@@ -61,7 +58,7 @@ def score_colour_name(
         distances = compute_colour_distances(features[:, COLOUR], lab).amin(dim=1)
         cosines = features[:, EMBEDDING] @ encoder.embed_text(f"a {other} garment")
         scores[other] = cosines - _DISTANCE_WEIGHT * distances
-    if name == "white" and not is_exact:
+    if name == "white":  # cream counts as white
         scores[name] = scores[name].maximum(scores.pop("cream"))
     margins = scores.pop(name) - torch.stack([*scores.values()]).amax(dim=0)
     # The basic names exclude each other, whereas tan overlaps brown and beige.

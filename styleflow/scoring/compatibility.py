@@ -54,13 +54,16 @@ class CompatibilityHead:
 
     @classmethod
     def load(cls, path: Path) -> "CompatibilityHead":
-        if read_header(path).get(HEADER_KEY) != _HEADER:
+        is_score = read_header(path).get(HEADER_KEY) == _HEADER
+        weights = safetensors.torch.load(path.read_bytes()) if is_score else {}
+        if weights.keys() != set(_TENSOR_NAMES):
             raise StyleFlowError(
                 f"{path} is not a compatibility score of this version of StyleFlow. "
                 "Pass a file that its `python -m trainer score` wrote."
             )
-        weights = {k: v.float() for k, v in safetensors.torch.load(path.read_bytes()).items()}
-        return cls(**weights, digest=hash_file(path))
+        return cls(
+            **{name: value.float() for name, value in weights.items()}, digest=hash_file(path)
+        )
 
     def save(self, path: Path) -> None:
         tensors = {name: getattr(self, name).detach().half().contiguous() for name in _TENSOR_NAMES}

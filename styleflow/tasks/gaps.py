@@ -46,7 +46,7 @@ def generate_candidates(
 ) -> dict[str, Path]:
     """Call `generate_image(seed, words, noise_seed)` for each staple that `catalog` lacks."""
     catalog.refresh_if_stale()
-    missing = [words for words in staples if not catalog.match_words(words, is_exact=True).any()]
+    missing = [words for words in staples if not catalog.match_words(words).any()]
     garments, candidates = catalog.garments, {}
     # The most typical product that can be worn with a staple is its seed.
     typicality = garments.vectors @ garments.vectors.mean(dim=0)
@@ -62,7 +62,7 @@ def generate_candidates(
 
 
 def rank_gaps(catalog: Catalog, candidates: dict[str, Path]) -> list[Gap]:
-    """Return the candidates, by their demand and the products that they suit.
+    """Return the candidates that have nothing close, by their demand and the products they suit.
 
     A candidate suits a product if it scores in the top fifth of all the pieces for its position.
     """
@@ -79,8 +79,9 @@ def rank_gaps(catalog: Catalog, candidates: dict[str, Path]) -> list[Gap]:
         is_partner = ARE_WEARABLE[_get_kind(words), products.kinds] & catalog.is_available
         scores, rows = (products.vectors @ vector).sort(descending=True)
         rows = rows[(scores >= thresholds[int(slot)][rows]) & is_partner[rows]]
-        if suited := [catalog.products[row] for row in rows.tolist()]:
-            [nearest] = catalog.match(path, 1, words)
+        [nearest] = catalog.match(path, 1, words)
+        if len(rows) and not nearest.is_close:
+            suited = [catalog.products[row] for row in rows.tolist()]
             gaps.append(Gap(words, path, suited, len(rows) / int(is_partner.sum()), nearest))
     return sorted(gaps, key=lambda gap: -gap.share * _estimate_demand(catalog, gap.words))
 

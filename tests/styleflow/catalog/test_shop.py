@@ -161,20 +161,19 @@ def test_stored_instruction_names_the_nearest_kind_and_colour(save_shop):
 
 
 @pytest.mark.parametrize(
-    ("shade", "words", "is_exact", "expected"),
+    ("shade", "words", "expected"),
     [
-        ("olive", "green", True, True),
-        ("navy", "black", False, False),
-        ("charcoal", "gray", True, True),
-        ("cream", "white", False, True),
-        ("cream", "white", True, False),
-        ("cream", "beige", False, False),
+        ("olive", "green", True),
+        ("navy", "black", False),
+        ("charcoal", "gray", True),
+        ("cream", "white", True),
+        ("cream", "beige", False),
     ],
 )
-def test_colour_name_spans_its_shades(shade, words, is_exact, expected):
+def test_colour_name_spans_its_shades(shade, words, expected):
     lab = torch.from_numpy(rgb_to_lab(np.array([parse_colour(shade)]))).float()
     features = torch.cat([torch.zeros(1, 768), lab, torch.zeros(1, 1)], dim=1)
-    assert bool(score_colour_name(features, words, PixelEncoder(), is_exact) >= 0) == expected
+    assert bool(score_colour_name(features, words, PixelEncoder()) >= 0) == expected
 
 
 def test_gaps_lists_only_what_the_shop_lacks(rows, save_shop, directory):
@@ -192,6 +191,7 @@ def test_gaps_lists_only_what_the_shop_lacks(rows, save_shop, directory):
     head.kind_weights[gaps.KINDS.index("skirt"), -1] = 1
     candidates = gaps.generate_candidates(generate_image, catalog, ["red skirt", "black skirt"])
     assert gaps.rank_gaps(catalog, {}) == []
+    assert gaps.rank_gaps(catalog, {"black skirt": directory / "1.png"}) == []  # one is in stock
     assert candidates == {"red skirt": directory / "1.png"}
     gaps.save_gaps(gaps.rank_gaps(catalog, candidates), directory / "g.pdf", directory / "g.csv")
     [(_, record)] = read_rows(directory / "g.csv", ["words"])
