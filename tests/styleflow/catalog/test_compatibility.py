@@ -2,11 +2,13 @@ import shutil
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from PIL import Image, ImageOps
 
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
+from styleflow.adapter.serialization import read_header
 from styleflow.catalog import Catalog
 from styleflow.scoring.compatibility import HEAD_PATH, GarmentScorer
 from styleflow.scoring.normalization import normalize_garment
@@ -67,3 +69,11 @@ def test_score_compares_measured_colours():
     features = torch.cat([torch.zeros(2, 768), torch.tensor([black, red])], dim=1)
     [[same, different]] = GarmentScorer().head.score(features[:1], features).tolist()
     assert (same, different) == pytest.approx((1, 0.7), abs=0.01)
+
+
+def test_score_file_that_lacks_a_tensor_is_rejected(directory):
+    tensors, path = safetensors.torch.load(HEAD_PATH.read_bytes()), directory / "score.safetensors"
+    del tensors["palette"]
+    safetensors.torch.save_file(tensors, path, read_header(HEAD_PATH))
+    with pytest.raises(StyleFlowError, match=r"score\.safetensors is not a compatibility score"):
+        GarmentScorer(score=path)
