@@ -52,7 +52,7 @@ def main(arguments: list[str]) -> None:
     directory = output.with_name(f"{output.stem}-images")
 
     def generate_image(seed: Path, words: str, noise_seed: int) -> Path:
-        options = dict(args.options, noise_seed=noise_seed, overwrite=args.overwrite)
+        options: dict = dict(args.options, noise_seed=noise_seed, overwrite=args.overwrite)
         return model.explore(seed, [words], directory, **options).cells[0]
 
     with show_progress("Generating") as on_progress:
