@@ -154,10 +154,13 @@ def test_nearest_product_has_the_same_kind_and_colour(rows, save_shop):
     assert Catalog(save_shop()).find_nearest(skirt, "a red skirt") is None
 
 
-def test_stored_instruction_names_the_nearest_kind_and_colour(save_shop):
+def test_stored_instruction_names_the_nearest_kind_and_colour(save_shop, directory, capsys):
     image = create_garment_image("top", "blue", 99).rotate(4, fillcolor="#F0F0F0")
     described = attach_description(image, image, Description("An image of a red bag", None))
     assert Catalog(save_shop()).find_nearest(described).id == "red-bag"
+    described.save(directory / "pick.png")
+    main(to_argv("match", directory / "pick.png", "--catalog", save_shop(), "-n", 1))
+    assert "red-bag" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
