@@ -147,21 +147,24 @@ def test_cancel_stops_sampling_and_leaves_no_state(create_flux_graph, flux_graph
     assert torch.equal(graph.compute_tensor(), expected)
 
 
-def test_run_retains_only_its_cached_outputs(create_flux_graph, comfyui):
-    def count_bytes_after(iterations):
+def test_memory_does_not_grow_over_200_runs(create_flux_graph, comfyui):
+    def measure_bytes_after(iterations):
         for iteration in iterations:
             graph = create_flux_graph().load_adapter()
             graph.concat_seed(seed_strength=1 + iteration / 1000, width=96, height=128)
             graph.sample_latent(f"jeans number {iteration}", steps=1)
             graph.add_node("PreviewAny", source=graph.latent)
-            comfyui.queue_graph(graph)
-        graph = Graph()
+            prompt_id = comfyui.queue_graph(graph)
+        comfyui.wait_for_result(prompt_id)
+        rss_bytes, graph = get_process_info(comfyui)["rss_bytes"][0], Graph()
         graph.add_node("CountTensorBytes")
-        return comfyui.run_graph(graph).outputs["CountTensorBytes-0"]["bytes"][0]
+        return rss_bytes, comfyui.run_graph(graph).outputs["CountTensorBytes-0"]["bytes"][0]
 
-    bytes_after_warmup = count_bytes_after(range(2))
-    bytes_per_run = (count_bytes_after(range(2, 12)) - bytes_after_warmup) / 10
-    assert bytes_per_run < 200_000  # ComfyUI's cache may keep the seed's image, of 147 kB
+    initial_rss_bytes, initial_tensor_bytes = measure_bytes_after(range(20))
+    rss_bytes, tensor_bytes = measure_bytes_after(range(20, 220))
+    assert rss_bytes - initial_rss_bytes < 40e6
+    # ComfyUI's cache may keep each run's seed image, of 147 kB.
+    assert (tensor_bytes - initial_tensor_bytes) / 200 < 200_000
 
 
 def test_seed_affects_mini_draft_refined_by_flux(create_flux_graph):

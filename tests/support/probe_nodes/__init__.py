@@ -5,6 +5,7 @@ import sys
 
 import comfy.model_detection
 import comfy.utils
+import psutil
 import safetensors.torch
 import torch
 
@@ -44,7 +45,7 @@ def get_file_name(name):
 
 
 def get_process_info():
-    return {"ui": {"sys_path": list(sys.path)}}
+    return {"ui": {"rss_bytes": [psutil.Process().memory_info().rss], "sys_path": list(sys.path)}}
 
 
 def count_tensor_bytes():
