@@ -68,8 +68,7 @@ class ModelArgs:
 
     def load_pipeline(self) -> "StyleFlow":
         # A large model's start-up is its weights, so it keeps the libraries' own import order.
-        is_first_mini = self.model == "mini" and "torch" not in sys.modules
-        with defer_imports() if is_first_mini else contextlib.nullcontext():
+        with defer_imports() if self.model == "mini" else contextlib.nullcontext():
             from ..pipeline import StyleFlow  # imports PyTorch, which would slow down --help
 
             return StyleFlow.load(**{k: v for k, v in vars(self).items() if v is not None})

@@ -1,7 +1,5 @@
 """`python -m styleflow cutout`"""
 
-import contextlib
-import sys
 from dataclasses import dataclass
 
 from tyro.conf import Positional
@@ -43,7 +41,7 @@ def main(arguments: list[str]) -> None:
     errors = []
     for image, path in zip(images, paths, strict=True):
         try:
-            with contextlib.nullcontext() if "torch" in sys.modules else defer_imports():
+            with defer_imports():
                 save_image(cut_out_garment(image, mask), path, "cutout")
             print(path)
         except StyleFlowError as error:

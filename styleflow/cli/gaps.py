@@ -1,22 +1,21 @@
 """`python -m styleflow gaps`"""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import arg
 
 from ..board.document import check_board_output
-from ..config.options import SamplingOptions
 from ..errors import StyleFlowError
 from ..storage.outputs import check_outputs
 from ..text.instructions import is_supported
 from .catalog_options import Columns, RequiredCatalogPath, open_catalog
-from .common import NO_PREFIX, ModelArgs, OutputPath, Overwrite, parse_arguments, show_progress
+from .common import OutputPath, SamplingArgs, parse_arguments, show_progress
 
 
 @dataclass
-class GapsArgs:
+class GapsArgs(SamplingArgs):
     """Generate the staples that a catalogue lacks, and list those that suit the most products."""
 
     catalog: RequiredCatalogPath
@@ -27,9 +26,6 @@ class GapsArgs:
     instructions: Annotated[tuple[str, ...], arg(aliases=["-i"])] = ()
     """Candidates to try in place of the staples, such as "olive skirt"."""
     columns: Columns = ()
-    overwrite: Overwrite = False
-    model_args: Annotated[ModelArgs, NO_PREFIX] = field(default_factory=ModelArgs)
-    options: Annotated[SamplingOptions, NO_PREFIX] = field(default_factory=SamplingOptions)
 
 
 def main(arguments: list[str]) -> None:

@@ -15,8 +15,11 @@ def defer_imports() -> Iterator[None]:
     """Make the imports of `_LAZY_PACKAGES` lazy, and pause garbage collection. Needs Python 3.15.
 
     The objects that exist afterwards are frozen, so that no later collection traverses them.
-    This suits a process that loads one model and then exits.
+    This suits a process that loads one model and then exits. It has no effect after PyTorch loads.
     """
+    if "torch" in sys.modules:
+        yield
+        return
     mode, import_filter = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
     sys.set_lazy_imports_filter(lambda importer, *_: (importer or "").startswith(_LAZY_PACKAGES))
     sys.set_lazy_imports("all")

@@ -1,4 +1,4 @@
-"""Score how well two garments go together, and classify them, from their features."""
+"""Compute two garments' compatibility score, and classify them, from their features."""
 
 import functools
 import json

@@ -1,4 +1,4 @@
-"""Measure how features move when only the backdrop, outline or framing of a photo changes."""
+"""Measure the feature shifts that perturbing an image's backdrop, outline or framing causes."""
 
 from collections.abc import Sequence
 
