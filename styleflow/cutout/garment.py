@@ -12,7 +12,7 @@ from ..metadata.instruction import attach_description, read_description
 from ..storage.files import atomic_write, get_cache_directory, warn_unwritable_cache
 from ..storage.hashing import hash_pixels, hash_values
 
-_CACHE_NAME = "masks-4"  # renumber it when the segmentation changes
+_CACHE_NAME = "masks-5"  # renumber it when the segmentation changes
 _ANALYSIS_SIDE, _HASHED_SIDE = 2048, 512
 
 

@@ -12,7 +12,7 @@ from ..images.matting import extend_values, refine_alpha
 from ..images.segmentation import fill_enclosed_area
 from .flat_backdrop import find_single_region, is_one_piece
 from .recognition import classify_objects
-from .regions import find_regions, get_bounds
+from .regions import find_foreground, find_regions, get_bounds, remove_lines
 from .sam import BACKDROP_LABEL, BOX_LABELS, EncodedImage
 
 _SMALL_SIDE, _LOCATING_SIDE, _OUTLINING_SIDE = 384, 512, 768
@@ -29,8 +29,13 @@ def segment_photo(image: Image.Image) -> Image.Image:
         raise StyleFlowError(f"the photo is too small. Use sides of {_MIN_SIDE} pixels or more.")
     if alpha := _segment_generated_image(image):
         return alpha
-    regions = find_regions(EncodedImage(image, _LOCATING_SIDE))
+    foreground = find_foreground(located := EncodedImage(image, _LOCATING_SIDE))
+    regions = find_regions(located, foreground)
     kinds = classify_objects(image, [fill_enclosed_area(region) for region in regions])
+    if set(kinds) == {"other"} and foreground.any():
+        # The regions may be stripes or trouser legs, and a pale skirt's mask resembles paper.
+        regions = [remove_lines(foreground)]
+        kinds = classify_objects(image, [np.ones_like(foreground)])
     regions = [region for region, kind in zip(regions, kinds, strict=True) if kind != "other"]
     if not regions:
         raise StyleFlowError("no garment was found. Use a photo that shows a whole garment.")
@@ -88,8 +93,7 @@ def _outline_region(image: EncodedImage, region: np.ndarray, bounds: np.ndarray)
     """Return the logits of the mask that best matches `region`, within the crop `bounds`."""
     side, box = _OUTLINING_SIDE // 4, tuple((bounds * len(region)).ravel().tolist())
     region = np.asarray(Image.fromarray(region).resize((side, side), box=box))
-    solid = ndimage.binary_opening(region, iterations=2)  # a stray line would widen the box
-    corners = get_bounds(solid if solid.sum() > 0.9 * region.sum() else region)
+    corners = get_bounds(remove_lines(region))
     candidates: list[tuple[float, np.ndarray]] = []
     prompts: list[tuple[list, list[int]]] = [
         ([corners], BOX_LABELS),

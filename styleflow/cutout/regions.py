@@ -10,12 +10,11 @@ _CORNERS = [(0.03, 0.03), (0.97, 0.03), (0.03, 0.97), (0.97, 0.97)]
 _MIN_BACKDROP_QUALITY, _MIN_OBJECT_QUALITY, _MIN_SECOND_OBJECT_QUALITY = 0.75, 0.35, 0.5
 _MIN_AREA, _MAX_REWARDED_AREA = 0.002, 0.6  # of the image
 _MIN_RELATIVE_AREA = 0.15  # of the largest region
-_MAX_REGION_COUNT = 4
+_MAX_REGION_COUNT, _MIN_SOLID_FRACTION = 4, 0.9
 
 
-def find_regions(image: EncodedImage) -> list[np.ndarray]:
+def find_regions(image: EncodedImage, foreground: np.ndarray) -> list[np.ndarray]:
     """Return boolean masks, largest first."""
-    foreground = _find_foreground(image)
     objects = _find_objects(image, foreground)
     labels, count = ndimage.label(np.any([foreground, *objects], axis=0), np.ones((3, 3)))
     regions: list[np.ndarray] = []
@@ -32,7 +31,13 @@ def get_bounds(mask: np.ndarray) -> np.ndarray:
     return np.array([positions.min(axis=0), positions.max(axis=0) + 1]) / len(mask)
 
 
-def _find_foreground(image: EncodedImage) -> np.ndarray:
+def remove_lines(mask: np.ndarray) -> np.ndarray:
+    """A stray line, such as a floor's joint, would widen the bounds of a mask that is solid."""
+    solid = ndimage.binary_opening(mask, iterations=2)
+    return solid if solid.sum() > _MIN_SOLID_FRACTION * mask.sum() else mask
+
+
+def find_foreground(image: EncodedImage) -> np.ndarray:
     """Invert the backdrop's mask. The result has thin parts and pairs, but may be hollow."""
     prompts = (
         ([[corner] for corner in _CORNERS], [OBJECT_LABEL]),
@@ -53,7 +58,7 @@ def _find_objects(image: EncodedImage, foreground: np.ndarray) -> list[np.ndarra
     quality = prediction.quality**2 * _score_placement(masks)
     areas = masks.mean(axis=(1, 2))
     is_free = np.full_like(foreground, not foreground.any())
-    for box in ndimage.find_objects(foreground.astype(int)):  # the rest is backdrop
+    for box in ndimage.find_objects(remove_lines(foreground).astype(int)):  # the rest is backdrop
         is_free[box] = True
     objects: list[np.ndarray] = []
     for index in np.argsort(-quality * np.sqrt(areas.clip(max=_MAX_REWARDED_AREA))):

@@ -1,10 +1,12 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
 from styleflow import StyleFlowError
 from styleflow.__main__ import main
-from styleflow.cutout import cut_out_garment, photo, sam
+from styleflow.cutout import cut_out_garment, photo, regions, sam
 from styleflow.cutout.flat_backdrop import cut_out_from_flat_backdrop
 from styleflow.images.preprocessing import STUDIO_GREY
 from styleflow.metadata.instruction import read_stored_instruction
@@ -45,7 +47,7 @@ def test_phone_photo_is_cut_out_and_cached_by_content(monkeypatch):
 
 
 def test_white_garment_on_studio_grey_needs_one_pass(monkeypatch):
-    monkeypatch.delattr(photo, "find_regions")
+    monkeypatch.delattr(photo, "find_foreground")
     image, mask = Image.new("RGB", (144, 192), STUDIO_GREY), Image.new("L", (144, 192))
     for target, colour in (image, (252, 252, 252)), (mask, 255):
         ImageDraw.Draw(target).polygon([(50, 30), (94, 30), (120, 160), (24, 160)], colour)
@@ -58,6 +60,24 @@ def test_backdrop_inside_a_handle_is_transparent():
     image.paste(NAVY, (24, 100, 120, 160))
     alpha = cut_out_garment(image).getchannel("A")
     assert [alpha.getpixel((72, y)) > 127 for y in (32, 70, 130)] == [True, False, True]
+
+
+def test_joints_of_a_floor_do_not_make_its_planks_objects():
+    garment, plank = np.zeros((2, 128, 128), bool)
+    garment[30:100, 45:90], plank[8:120, 10:35] = True, True
+    foreground = garment.copy()
+    foreground[4:124, [8, 110]] = True
+    prediction = sam.Prediction(10 * np.stack([garment, plank]) - 5, np.ones(2))
+    image = Mock(predict_masks=Mock(return_value=prediction))
+    assert np.array_equal(regions._find_objects(image, foreground), [garment])
+
+
+def test_object_is_classified_again_with_its_backdrop(monkeypatch):
+    classify = Mock(side_effect=lambda _, masks: ["garment" if masks[0].all() else "other"])
+    monkeypatch.setattr(photo, "classify_objects", classify)
+    with Image.open(PHOTO_PATH) as image:
+        assert photo.segment_photo(image.convert("RGB")).getbbox()
+    assert classify.call_count == 2
 
 
 def test_two_garments_are_rejected():
