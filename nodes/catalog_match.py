@@ -8,6 +8,8 @@ from .comfyui.catalog import define_score_input, open_catalog
 from .product_sheet import ProductSheet, define_search_inputs, define_search_outputs
 from .widgets import CATEGORY, UncachedNode
 
+_WORDS_TOOLTIP = "The image's kind and colour, such as: navy skirt. If empty, they are measured."
+
 
 class CatalogMatch(UncachedNode):
     @classmethod
@@ -23,17 +25,24 @@ class CatalogMatch(UncachedNode):
                 *define_search_inputs(),
                 io.Boolean.Input("close_only", default=True, optional=True, tooltip=tooltip),
                 define_score_input(),
+                io.String.Input("words", default="", optional=True, tooltip=_WORDS_TOOLTIP),
             ],
             outputs=define_search_outputs(),
         )
 
     @classmethod
     def execute(
-        cls, image: Tensor, folder: str, count: int, close_only: bool = True, score: str = ""
+        cls,
+        image: Tensor,
+        folder: str,
+        count: int,
+        close_only: bool = True,
+        score: str = "",
+        words: str = "",
     ) -> io.NodeOutput:
         catalog, queries = open_catalog(folder, "folder", score), tensor_to_images(image)
         sheet = ProductSheet(queries[0].size)
         for query in queries:
-            matches = catalog.match(query, count)
+            matches = catalog.match(query, count, words)
             sheet.add_row(query, [[match] for match in matches if match.is_close or not close_only])
         return sheet.create_output(catalog)

@@ -18,4 +18,5 @@ def test_catalog_match_reads_a_table_with_an_encoder_that_comfyui_manages(comfyu
 
     assert compute_products().std() < 1e-3  # the blank image of "nothing close"
     assert compute_products(close_only=False).std() > 0.1
+    assert compute_products(words="navy skirt").std() > 0.1
     assert "Requested to load SiglipWeights" in comfyui.read_log()
