@@ -1,5 +1,6 @@
 """A catalogue's products, and the queries for the nearest and the most compatible ones."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,9 +17,10 @@ from ..examples import resolve_example_path
 from ..images.io import ImageInput, load_image
 from ..metadata.instruction import read_stored_instruction
 from ..scoring import colour
+from ..scoring.colour_names import FAMILIES, find_family, score_colour_name
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES, SLOTS, GarmentScorer, ScoreFile
 from ..scoring.kinds import KINDS, OTHER_KIND, find_kinds
-from ..text.colours import COLOUR_PATTERN
+from ..text.colours import COLOUR_PATTERN, find_garment_colour
 from ..text.instructions import get_garment_phrase
 from ..text.slots import Slot
 from .index import FileStat, ImageIndex, stat_file
@@ -27,7 +29,8 @@ from .products import Product, read_products
 MAX_PRODUCTS, MAX_PAIRED_PRODUCTS = 1_000_000, 5_000
 NOTHING_CLOSE = "nothing close"
 _TEXT_MARGIN = 0.02  # by which a product's cosine to the words may be below the best product's
-_MAX_NAME_MARGIN, _NAME_WEIGHT = 0.05, 20  # of a colour name's margin, in `match`'s order
+_MAX_NAME_MARGIN, _NAME_WEIGHT = 5, 0.05  # of a colour name's margin, in `match`'s order
+_LABEL_LOGIT = 8  # of the colour in a product's text, which may be a design's name such as Rose
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,9 @@ class Catalog:
             head.classify(features, [product.kinds for product in self.products]),
             torch.tensor([style_rows.setdefault(p.style, i) for i, p in enumerate(self.products)]),
         )
+        families = torch.tensor([find_family(product.colour) for product in self.products])
+        self._family_logits = head.compute_family_logits(features)
+        self._family_logits += _LABEL_LOGIT * (families[:, None] == torch.arange(len(FAMILIES)))
         self.is_available = torch.tensor([product.is_in_stock for product in self.products])
         self.is_available &= self.garments.kinds != KINDS.index(OTHER_KIND)
         self._source_stat = stat
@@ -253,8 +259,11 @@ class Catalog:
 
     def score_colour(self, words: str) -> Tensor:
         """Return a margin that is positive for each product in the colour that `words` name."""
-        features, encoder = self.index.features, self.scorer.encoder
-        return colour.score_colour_name(features, words, encoder)[self._index_rows]
+        get_features = functools.partial(self.index.features.index_select, 0, self._index_rows)
+        margins = score_colour_name(self._family_logits, words, get_features, self.scorer.encoder)
+        if (name := find_garment_colour(words)) and name not in FAMILIES:  # a shade, such as tan
+            margins += _LABEL_LOGIT * torch.tensor([p.colour == name for p in self.products])
+        return margins
 
     def match_words(self, words: str) -> Tensor:
         """Return whether each product has the kind and the colour that `words` name, if any."""

@@ -13,15 +13,16 @@ from ..data.table_reader import Row, Schema
 from ..errors import StyleFlowError
 from ..images.io import list_product_files
 from ..scoring.kinds import OTHER_KIND, find_product_kinds
-from ..text.colours import COLOUR_PATTERN
+from ..text.colours import COLOUR_PATTERN, find_garment_colour
 
-_SCHEMA = Schema(("id", "image"), ("name", "category", "price", "stock", "colourway"))
+_SCHEMA = Schema(("id", "image"), ("name", "category", "price", "stock", "colour", "colourway"))
 _ALIASES = {
     "id": ("id", "product_id", "sku", "handle", "item_id"),
     "image": ("image", "image_src", "image_link", "image_url", "photo"),
     "name": ("name", "title", "product_name"),
     "category": ("category", "type", "product_type"),
     "stock": ("stock", "in_stock", "availability", "quantity", "inventory"),
+    "colour": ("colour", "color"),
     "colourway": ("colourway", "colorway", "item_group_id", "parent_id", "style_id"),
 }
 _IN_STOCK = re.compile(r"|yes|y|true|(in|low)[ _]?stock|available|\d[\d ,.]*\+?")
@@ -40,6 +41,7 @@ class Product:
     kinds: frozenset[str] = frozenset()  # those that its text allows; if empty, any
     price: str = ""
     is_in_stock: bool = True
+    colour: str = ""  # the one that its text names
 
     @property
     def label(self) -> str:
@@ -70,7 +72,9 @@ def read_products(path: Path, columns: Sequence[str], errors: list[str]) -> list
             continue
         style = (has_styles and fields["colourway"]) or name
         details = row_kinds or default_kinds, fields.get("price", ""), _parse_stock(row)
-        products.append(Product(fields["id"], name, image, Path(image), style, *details))
+        colourway = "" if has_styles else fields.get("colourway")
+        colour = find_garment_colour(fields.get("colour"), colourway, name)
+        products.append(Product(fields["id"], name, image, Path(image), style, *details, colour))
     return products
 
 

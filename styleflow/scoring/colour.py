@@ -7,18 +7,10 @@ from torch import Tensor
 
 from ..images.colour import rgb_to_lab
 from ..images.preprocessing import STUDIO_GREY
-from ..models.siglip import SiglipEncoder
-from ..text.colours import COLOUR_PATTERN, parse_colour
 
 EMBEDDING, COLOUR = slice(-4), slice(-4, None)  # the columns of a garment's features
 MAX_COLOUR_DISTANCE = 7.0  # between two garments of the same colour
 _SPREAD_WEIGHT, _MIN_RELATIVE_CONTRAST = 0.15, 0.2
-# Each basic name, followed by the other swatches that it spans.
-_FAMILIES = """black white,ivory,cream cream beige,sand,stone,camel grey,charcoal,silver navy red
-blue,sky-blue,royal-blue,indigo brown,chocolate,tan green,olive,sage,forest-green,emerald,khaki
-pink,blush,fuchsia yellow,mustard,gold orange,terracotta,rust purple,lilac,plum,burgundy"""
-_SWATCHES = {family.split(",")[0]: family.split(",") for family in _FAMILIES.split()}
-_DISTANCE_WEIGHT, _OVERLAP_MARGIN = 0.002, 0.01  # in units of SigLIP's cosine
 
 
 def measure_colour(frame: Image.Image) -> Tensor:
@@ -43,23 +35,3 @@ def compute_colour_distances(first: Tensor, second: Tensor) -> Tensor:
     total = squares[..., 0] / 4 + _SPREAD_WEIGHT**2 * squares[..., 3:].sum(dim=2)
     total += chroma_squares / (1 + 0.048 * mean_chroma) ** 2
     return (total + hue_squares / (1 + 0.014 * mean_chroma) ** 2).sqrt()
-
-
-def score_colour_name(features: Tensor, words: str, encoder: SiglipEncoder) -> Tensor:
-    """Return the margin of the first colour in `words` over all others; 1 if they name none.
-
-    SigLIP knows the range of a name such as green, and the measured colour corrects its errors.
-    """
-    if not (match := COLOUR_PATTERN.search(words)):
-        return torch.ones(len(features))
-    name, scores = match[0].lower().replace("gray", "grey"), {}
-    for other, swatches in ({name: [name]} | _SWATCHES).items():
-        lab = torch.from_numpy(rgb_to_lab(np.array(list(map(parse_colour, swatches))))).float()
-        distances = compute_colour_distances(features[:, COLOUR], lab).amin(dim=1)
-        cosines = features[:, EMBEDDING] @ encoder.embed_text(f"a {other} garment")
-        scores[other] = cosines - _DISTANCE_WEIGHT * distances
-    if name == "white":  # cream counts as white
-        scores[name] = scores[name].maximum(scores.pop("cream"))
-    margins = scores.pop(name) - torch.stack([*scores.values()]).amax(dim=0)
-    # The basic names exclude each other, whereas tan overlaps brown and beige.
-    return margins + _OVERLAP_MARGIN * (name not in _SWATCHES)

@@ -24,6 +24,7 @@ from ..storage.hashing import hash_file, hash_pixels
 from ..storage.lru_cache import LruCache
 from ..text.slots import Slot, are_exclusive
 from .colour import COLOUR, EMBEDDING, compute_colour_distances
+from .colour_names import FAMILIES, compute_swatch_logits
 from .features import compute_features
 from .kinds import KIND_SLOTS, KINDS
 
@@ -35,8 +36,10 @@ SLOT_INDICES = torch.tensor([SLOTS.index(slot) for slot in KIND_SLOTS.values()])
 ARE_WEARABLE = torch.tensor(
     [[a != b and not are_exclusive(KIND_SLOTS[a], KIND_SLOTS[b]) for b in KINDS] for a in KINDS]
 )
-_TENSOR_NAMES = ("mean", "hidden", "projection", "kind_weights", "palette")
-_HEADER = json.dumps({"format_version": 2, "encoder": SIGLIP_MODEL_ID, "kinds": KINDS})
+_TENSOR_NAMES = ("mean", "hidden", "projection", "kind_weights", "colour_weights", "palette")
+_HEADER = json.dumps(
+    {"format_version": 2, "encoder": SIGLIP_MODEL_ID, "kinds": KINDS, "colours": FAMILIES}
+)
 # The share of the score that compares colours, which no backdrop changes; and their tolerance.
 _COLOUR_SHARE, _COLOUR_TEMPERATURE = 0.3, 1.5
 
@@ -49,6 +52,7 @@ class CompatibilityHead:
     hidden: Tensor  # [H, D]
     projection: Tensor  # [P, D + H], from the centred embedding and the hidden layer
     kind_weights: Tensor  # [len(KINDS), D + 1], a linear classifier with its bias last
+    colour_weights: Tensor  # [len(FAMILIES), D + 1], likewise
     palette: Tensor  # [C, 4], a sample of the training colours
     digest: str = ""  # of the file
 
@@ -70,14 +74,9 @@ class CompatibilityHead:
         content = safetensors.torch.save(tensors, {HEADER_KEY: _HEADER})
         write_bytes(path, content, OUTPUT_KIND)
 
-    def project_style(self, embeddings: Tensor, dropout_rate: float = 0) -> Tensor:
-        centred = embeddings - self.mean
-        hidden = dropout(gelu(centred @ self.hidden.T), dropout_rate)
-        return normalize(torch.cat([centred, hidden], 1) @ self.projection.T)
-
     def project(self, features: Tensor) -> Tensor:
         """[N, D + 4] -> [N, P + C] unit vectors, whose dot product is the score."""
-        styles = self.project_style(features[:, EMBEDDING])
+        styles = apply_network(features[:, EMBEDDING] - self.mean, self.hidden, self.projection)
         # These vectors are orthogonal unless two colours are near the same ones of the palette.
         distances = compute_colour_distances(features[:, COLOUR], self.palette)
         colours = normalize((-distances / _COLOUR_TEMPERATURE).softmax(dim=1))
@@ -93,8 +92,23 @@ class CompatibilityHead:
         """Return [N] indices into KINDS. Each is one of its row's `options`, unless it has none."""
         get_mask = functools.cache(lambda kinds: [bool(kinds) and k not in kinds for k in KINDS])
         is_excluded = torch.tensor(list(map(get_mask, options)))
-        logits = features[:, EMBEDDING] @ self.kind_weights[:, :-1].T + self.kind_weights[:, -1]
+        logits = _apply_classifier(features, self.kind_weights)
         return logits.masked_fill(is_excluded, -torch.inf).argmax(dim=1)
+
+    def compute_family_logits(self, features: Tensor) -> Tensor:
+        logits = _apply_classifier(features, self.colour_weights)
+        return logits + compute_swatch_logits(features[:, COLOUR])
+
+
+def apply_network(
+    inputs: Tensor, hidden: Tensor, projection: Tensor, dropout_rate: float = 0
+) -> Tensor:
+    activations = dropout(gelu(inputs @ hidden.T), dropout_rate)
+    return normalize(torch.cat([inputs, activations], dim=1) @ projection.T)
+
+
+def _apply_classifier(features: Tensor, weights: Tensor) -> Tensor:
+    return features[:, EMBEDDING] @ weights[:, :-1].T + weights[:, -1]
 
 
 _load_packaged_head = functools.cache(lambda: CompatibilityHead.load(HEAD_PATH))

@@ -8,7 +8,7 @@ from ..text.slots import Slot
 
 OTHER_KIND = "other"  # not a piece of a look: perfume, homeware, underwear, swimwear, nightwear
 _KINDS_BY_SLOT: dict[Slot, str] = {
-    "top": "t-shirt shirt sweater",
+    "top": "t-shirt shirt sweater vest",
     "bottom": "trousers jeans shorts skirt",
     "dress": "dress jumpsuit",
     "jacket": "jacket blazer coat",
@@ -23,6 +23,7 @@ _NOUNS_BY_KIND = {
     "t-shirt": "t-shirt tshirt tee tank camisole cami bodysuit",
     "shirt": "shirt blouse overshirt",
     "sweater": "sweater jumper pullover cardigan turtleneck knitwear hoodie sweatshirt",
+    "vest": "vest",
     "jacket": "bomber",
     "blazer": "blazer",
     "coat": "coat raincoat overcoat parka trench trenchcoat peacoat",

@@ -14,7 +14,7 @@ from ..board.tiles import Tile, lay_out_tiles
 from ..catalog import Catalog, Match, Product
 from ..errors import StyleFlowError
 from ..images.io import load_image
-from ..scoring.colour import score_colour_name
+from ..scoring.colour_names import score_colour_name
 from ..scoring.compatibility import ARE_WEARABLE, SLOT_INDICES
 from ..scoring.kinds import KINDS, find_kinds
 from ..storage.tables import write_rows
@@ -125,7 +125,9 @@ def _get_kind(words: str) -> int:
 def _shows_words(catalog: Catalog, path: Path, words: str) -> bool:
     features, scorer = catalog.scorer.get_features([load_image(path)]), catalog.scorer
     has_slot = SLOT_INDICES[scorer.head.classify(features)] == SLOT_INDICES[_get_kind(words)]
-    return bool(has_slot & (score_colour_name(features, words, scorer.encoder) >= 0))
+    logits = scorer.head.compute_family_logits(features)
+    margin = score_colour_name(logits, words, lambda: features, scorer.encoder)
+    return bool(has_slot & (margin >= 0))
 
 
 def _create_tiles(gap: Gap) -> Iterator[Tile]:

@@ -79,6 +79,15 @@ def replace_hex_colours(text: str) -> str:
     return HEX_PATTERN.sub(lambda match: find_colour_name(_parse_hex(match[0])), text)
 
 
+def find_garment_colour(*texts: str | None) -> str:
+    """Return the first key of NAMED_COLOURS in `texts` that is not a detail's colour, or ""."""
+    for text in filter(None, texts):
+        match = _GARMENT_COLOUR.search(text.lower().partition(" with ")[0])
+        if match and match["name"]:
+            return match["name"].replace("-", " ")
+    return ""
+
+
 def replace_colour(text: str, colour: str) -> str:
     """Replace or add the garment's colour, but not a detail's. An empty `colour` removes it."""
     garment, separator, details = text.partition(" with ")

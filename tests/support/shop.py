@@ -3,7 +3,9 @@
 import numpy as np
 import torch
 
-from styleflow.scoring.compatibility import GarmentScorer
+from styleflow.scoring.colour import COLOUR
+from styleflow.scoring.colour_names import compute_swatch_logits
+from styleflow.scoring.compatibility import CompatibilityHead, GarmentScorer
 from tests.support.synthetic_data import COLOURS, create_garment_image, write_table
 
 CATEGORIES = ("shirt", "trousers", "skirt", "dress", "blazer", "boots", "bag", "belt")
@@ -22,6 +24,9 @@ class PixelEncoder:
 
 def use_pixel_encoder(monkeypatch):
     monkeypatch.setattr(GarmentScorer, "encoder", PixelEncoder())
+    monkeypatch.setattr(  # the packaged classifier has learned SigLIP's embeddings
+        CompatibilityHead, "compute_family_logits", lambda _, x: compute_swatch_logits(x[:, COLOUR])
+    )
 
 
 def create_shop_rows(directory, categories=CATEGORIES):

@@ -3,6 +3,7 @@ import torch
 
 from styleflow import StyleFlowError
 from styleflow.catalog import Catalog
+from styleflow.scoring.colour_names import FAMILIES
 from styleflow.scoring.kinds import KINDS
 from tests.support.processes import to_argv
 from tests.support.shop import create_shop_rows, use_pixel_encoder, write_shop
@@ -21,15 +22,18 @@ def test_training_learns_a_pairing_that_similarity_does_not_show():
     rows = torch.arange(800)
     features = torch.cat([torch.cat([shirts, shirts.flip(1)]), torch.zeros(800, 4)], dim=1)
     outfits = rows.view(2, 400).T.tolist()
-    dataset = OutfitDataset(features, kinds, kinds, rows, outfits, rows % 10 == 0)
+    families = (features[:, 0] > 0).long()  # black or white
+    features[:, -4] = 55  # a lightness between theirs
+    dataset = OutfitDataset(features, kinds, families, kinds, rows, outfits, rows % 10 == 0)
     assert not dataset.is_held_out[dataset.list_training_pairs()].any()
     settings = HeadSettings(steps=100, batch_size=64, learning_rate=0.03, noise=0.1, hidden_size=8)
-    report = format_report(
-        train_head(dataset, torch.zeros(1, 20), settings), dataset, list_questions(dataset)
-    )
+    head = train_head(dataset, torch.zeros(1, 20), torch.zeros(len(FAMILIES), 16), settings)
+    report = format_report(head, dataset, list_questions(dataset))
     _, blank_count, auc, _, cosine_accuracy = report.splitlines()[1].split()
     assert (blank_count, cosine_accuracy) == ("80", "0.0%")
     assert float(auc) > 0.95
+    predictions = head.compute_family_logits(features).argmax(dim=1)
+    assert (predictions == families)[dataset.is_held_out].float().mean() > 0.8
 
 
 def test_small_shop_gets_an_unmeasured_score(directory, monkeypatch, capsys):

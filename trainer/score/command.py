@@ -10,6 +10,7 @@ from tyro.conf import Positional
 from styleflow.cli import common as cli
 from styleflow.cli.catalog_options import Columns
 from styleflow.runtime.devices import select_device
+from styleflow.scoring.colour_names import embed_families
 from styleflow.scoring.compatibility import OUTPUT_KIND, GarmentScorer
 from styleflow.storage.outputs import check_outputs
 
@@ -44,8 +45,10 @@ def main(arguments: list[str]) -> None:
     is_measurable = len(questions) >= MIN_QUESTION_COUNT
     dataset.is_held_out &= is_measurable
     rows = (~dataset.is_held_out).nonzero()[:, 0]
-    shifts = measure_shifts([dataset.images[row] for row in rows], dataset.features[rows], scorer)
-    head = train_head(dataset, shifts, args.settings)
+    with cli.show_progress("Perturbing") as on_progress:
+        paths = [dataset.images[row] for row in rows]
+        shifts = measure_shifts(paths, dataset.features[rows], scorer, on_progress)
+    head = train_head(dataset, shifts, embed_families(scorer.encoder), args.settings)
     head.save(args.output)
     if is_measurable:
         print(format_report(head, dataset, questions))

@@ -14,8 +14,10 @@ from styleflow.catalog.index import ImageIndex
 from styleflow.data.columns import open_source_tables
 from styleflow.data.outfits import Product, read_outfits
 from styleflow.errors import StyleFlowError, format_omissions
+from styleflow.scoring.colour_names import find_family
 from styleflow.scoring.compatibility import ARE_WEARABLE, GarmentScorer
 from styleflow.scoring.kinds import KINDS, OTHER_KIND, find_product_kinds
+from styleflow.text.colours import find_garment_colour
 
 _STYLE_FIELDS = ("group", "name", "image")  # the first that is filled identifies a design
 
@@ -24,6 +26,7 @@ _STYLE_FIELDS = ("group", "name", "image")  # the first that is filled identifie
 class OutfitDataset:
     features: Tensor  # [N, D + 4]
     kinds: Tensor  # [N], indices into KINDS
+    colour_families: Tensor  # [N], indices into FAMILIES, or NO_FAMILY
     groups: Tensor  # [N], equal for products of one category and season
     styles: Tensor  # [N], equal for the colourways of one design
     outfits: list[list[int]]  # rows
@@ -62,10 +65,12 @@ def load_dataset(
     if others := sorted({p.category for p in kept if _find_kind(p) == OTHER_KIND}):
         notes.append(f"Never recommended, since they name no piece of a look: {', '.join(others)}.")
     styles = _hash_texts([next(filter(None, map(p.fields.get, _STYLE_FIELDS))) for p in kept])
+    colours = [find_garment_colour(*map(p.fields.get, ("colour", "name"))) for p in kept]
     images = [dict.fromkeys(product.fields["image"] for product in outfit) for outfit in outfits]
     return OutfitDataset(
         index.features[[index_rows[image] for image in rows]],
         torch.tensor([KINDS.index(_find_kind(product)) for product in kept], dtype=torch.long),
+        torch.tensor(list(map(find_family, colours))),
         _hash_texts([f"{p.category}/{_get_cell(p, 'season')}" for p in kept]),
         styles,
         [[rows[image] for image in outfit if image in rows] for outfit in images],

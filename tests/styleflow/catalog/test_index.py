@@ -19,7 +19,7 @@ from tests.support.synthetic_data import create_garment_image
 def product_directory(directory):
     (directory / "sub").mkdir()
     for index, colour in enumerate(["red", "red", "blue"]):
-        image = create_garment_image("skirt", colour, index).resize((192, 288))
+        image = create_garment_image("trousers", colour, index).resize((192, 288))
         image.save(directory / "sub" / f"jupe {index}.jpg")
     (directory / "corrupt.jpg").write_bytes(b"no")
     return directory
@@ -33,7 +33,7 @@ def test_match_ranks_near_duplicates_and_similar_products_first(product_director
     image = Image.open(product_directory / "sub" / "jupe 1.jpg")
     for query in (image.resize((48, 72)), ImageOps.mirror(image)):
         assert catalog.match(query, 9)[0].name == "sub/jupe 1.jpg"
-    assert catalog.match(create_garment_image("skirt", "blue", 50))[0].name == "sub/jupe 2.jpg"
+    assert catalog.match(create_garment_image("trousers", "blue", 50))[0].name == "sub/jupe 2.jpg"
 
 
 def test_refresh_embeds_only_modified_images(product_directory, pixel_encoder, capsys):

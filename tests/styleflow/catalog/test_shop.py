@@ -3,7 +3,6 @@
 import itertools
 from collections import Counter
 
-import numpy as np
 import pytest
 import torch
 
@@ -11,13 +10,10 @@ from styleflow import StyleFlowError
 from styleflow.__main__ import main
 from styleflow.catalog import Catalog, recommend_looks
 from styleflow.data.table_reader import read_rows
-from styleflow.images.colour import rgb_to_lab
 from styleflow.metadata.instruction import Description, attach_description
-from styleflow.scoring.colour import score_colour_name
 from styleflow.tasks import gaps
-from styleflow.text.colours import parse_colour
 from tests.support.processes import to_argv
-from tests.support.shop import PixelEncoder, create_shop_rows, use_pixel_encoder, write_shop
+from tests.support.shop import create_shop_rows, use_pixel_encoder, write_shop
 from tests.support.synthetic_data import create_garment_image
 
 
@@ -163,20 +159,22 @@ def test_stored_instruction_names_the_nearest_kind_and_colour(save_shop, directo
     assert "red-bag" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    ("shade", "words", "expected"),
-    [
-        ("olive", "green", True),
-        ("navy", "black", False),
-        ("charcoal", "gray", True),
-        ("cream", "white", True),
-        ("cream", "beige", False),
-    ],
-)
-def test_colour_name_spans_its_shades(shade, words, expected):
-    lab = torch.from_numpy(rgb_to_lab(np.array([parse_colour(shade)]))).float()
-    features = torch.cat([torch.zeros(1, 768), lab, torch.zeros(1, 1)], dim=1)
-    assert bool(score_colour_name(features, words, PixelEncoder()) >= 0) == expected
+@pytest.mark.parametrize("column", ["name", "Color", "colourway"])
+def test_colour_in_the_table_decides_a_doubtful_image(rows, save_shop, column):
+    for product_id, row in rows.items():
+        row["name"] = product_id.replace("-", "")
+        row |= {column: product_id.replace("-", " ")}
+    assert not Catalog(save_shop()).suggest([], words="navy skirt")
+    rows["black-skirt"][column] = "Navy"
+    rows["blue-skirt"][column] = "Yellow"  # which its image contradicts
+    assert not Catalog(save_shop()).suggest([], words="yellow skirt")
+    assert [m.id for m in Catalog(save_shop()).suggest([], words="navy skirt")] == ["black-skirt"]
+
+
+def test_shade_in_a_name_is_found(rows, save_shop):
+    assert not Catalog(save_shop()).suggest([], words="olive bag")
+    rows["green-bag"]["name"] = "Olive tote"
+    assert [m.id for m in Catalog(save_shop()).suggest([], words="olive bag")] == ["green-bag"]
 
 
 def test_gaps_lists_only_what_the_shop_lacks(rows, save_shop, directory):
