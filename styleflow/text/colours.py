@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+import unicodedata
 from collections.abc import Sequence
 
 from PIL import Image, ImageColor
@@ -82,8 +83,8 @@ def replace_hex_colours(text: str) -> str:
 def find_garment_colour(*texts: str | None) -> str:
     """Return the first key of NAMED_COLOURS in `texts` that is not a detail's colour, or ""."""
     for text in filter(None, texts):
-        match = _GARMENT_COLOUR.search(text.lower().partition(" with ")[0])
-        if match and match["name"]:
+        garment = unicodedata.normalize("NFKC", text).lower().partition(" with ")[0]
+        if (match := _GARMENT_COLOUR.search(garment)) and match["name"]:
             return match["name"].replace("-", " ")
     return ""
 

@@ -33,6 +33,7 @@ def test_colour_name_spans_its_shades(shade, words, expected):
     ("texts", "expected"),
     [
         (["Dark Blue Jeans"], "blue"),
+        (["\uff32ed"], "red"),
         ([None, "", "Ecru shirt", "black"], "white"),
         (["Shirt with gold buttons", "Stone-washed jeans", "#123456"], None),
     ],
