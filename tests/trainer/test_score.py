@@ -23,7 +23,7 @@ def test_training_learns_a_pairing_that_similarity_does_not_show():
     features = torch.cat([torch.cat([shirts, shirts.flip(1)]), torch.zeros(800, 4)], dim=1)
     outfits = rows.view(2, 400).T.tolist()
     families = (features[:, 0] > 0).long()  # black or white
-    features[:, -4] = 55  # a lightness between theirs
+    features[:, -4] = 55  # L*, equidistant from black and white
     dataset = OutfitDataset(features, kinds, families, kinds, rows, outfits, rows % 10 == 0)
     assert not dataset.is_held_out[dataset.list_training_pairs()].any()
     settings = HeadSettings(steps=100, batch_size=64, learning_rate=0.03, noise=0.1, hidden_size=8)

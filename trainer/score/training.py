@@ -48,17 +48,18 @@ def train_head(
     embeddings, colours = dataset.features[is_train, EMBEDDING], dataset.features[is_train, COLOUR]
     mean = embeddings.mean(dim=0)
     std = embeddings.std(dim=0).clamp(min=1e-3)  # so that the weights fit in float16
-    basis, noise = _fit_basis((embeddings - mean) / std, shifts[:, EMBEDDING] / std, settings)
+    standardized = (embeddings - mean) / std
+    basis, noise = _fit_basis(standardized, shifts[:, EMBEDDING] / std, settings)
     basis = basis.T / std
     inputs = (dataset.features[:, EMBEDDING] - mean) @ basis.T
     fits = [_fit_network(inputs, noise, pairs, dataset, settings) for _ in range(_NETWORK_COUNT)]
-    # Concatenated, the networks are one whose score is about the mean of theirs.
+    # Concatenated, the networks form one whose score approximates the ensemble mean.
     hidden, linear, output = zip(*fits, strict=True)
     projection = torch.cat([torch.cat(linear) @ basis, torch.block_diag(*output)], dim=1)
 
     def fit_classifier(labels: Tensor, priors: Tensor, penalty: float) -> Tensor:
         rows = labels != NO_FAMILY
-        weights = _fit_logits((embeddings[rows] - mean) / std, labels[rows], priors[rows], penalty)
+        weights = _fit_logits(standardized[rows], labels[rows], priors[rows], penalty)
         scaled = weights[:, :-1] / std
         return torch.column_stack([scaled, _BIAS_INPUT * weights[:, -1] - scaled @ mean])
 
@@ -95,7 +96,7 @@ def _fit_network(
     schedule = OneCycleLR(optimizer, settings.learning_rate, settings.steps)
     # A product that is in many outfits is sampled less than in proportion to them.
     weights = torch.bincount(pairs[:, 1])[pairs].prod(dim=1) ** -0.5
-    # Without this correction, the score would ignore how often stylists choose a product.
+    # The logQ correction: without it, in-batch negatives cancel each product's frequency.
     log_rates = torch.bincount(pairs[:, 1], weights).log()
     for _ in range(settings.steps):
         batch = pairs[torch.multinomial(weights, min(settings.batch_size, len(pairs)), True)]
